@@ -1,0 +1,13 @@
+const MIB = 1024 * 1024;
+
+/** Input past one of these is refused with a message that names the limit. */
+export const LIMITS = {
+  metadataBytes: MIB,
+  userDataBytes: 4 * MIB,
+  nestingLevels: 64,
+  yamlNodes: 100_000,
+  links: 1024,
+  routes: 10_000,
+  qemuRequestBytes: MIB,
+  vmwareMessageBytes: 8 * MIB,
+} as const;

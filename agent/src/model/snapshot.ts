@@ -1,0 +1,119 @@
+import type { Cidr, Ip, Mac } from "./address.ts";
+
+export type Stage =
+  | "unknown"
+  | "booting"
+  | "installing"
+  | "maintenance"
+  | "running"
+  | "rebooting"
+  | "shutting down"
+  | "resetting"
+  | "upgrading";
+
+export interface LinkStatus {
+  readonly name: string;
+  readonly index: number;
+  /** `ether`, `loopback`, `none` and so on. */
+  readonly type: string;
+  /** Empty for a physical link, else `bond`, `bridge`, `vlan`, `vrf`, `veth` and so on. */
+  readonly kind: string;
+  readonly mac?: Mac;
+  readonly permanentMac?: Mac;
+  readonly driver?: string;
+  readonly busPath?: string;
+  readonly pciId?: string;
+  readonly alias?: string;
+  readonly altNames: readonly string[];
+  /** The bond, bridge or VRF that holds this link. */
+  readonly masterIndex?: number;
+  /** The link that a VLAN sits on. */
+  readonly parentIndex?: number;
+}
+
+/** An address that the kernel has. */
+export interface AddressStatus {
+  readonly address: Cidr;
+  readonly link: string;
+  /** `global`, `link`, `host` and so on. */
+  readonly scope: string;
+  /** `permanent`, `tentative`, `dadfailed`, `mngmtmpaddr` and so on, as Talos spells them. */
+  readonly flags: readonly string[];
+}
+
+/** An address that Talos itself wants, with the layer that asked for it. */
+export interface AddressSpec {
+  readonly address: Cidr;
+  readonly link: string;
+  /** `default`, `cmdline`, `platform`, `operator` or `configuration`. */
+  readonly layer: string;
+}
+
+export interface RouteStatus {
+  /** A default route is `0.0.0.0/0` or `::/0`. */
+  readonly to: Cidr;
+  readonly via?: Ip;
+  readonly link: string;
+  /** `main`, `local` or a number. */
+  readonly table: string;
+  readonly metric: number;
+}
+
+/** A DHCP client or a VIP election that Talos runs on a link. */
+export interface Operator {
+  /** `dhcp4`, `dhcp6` or `vip`. */
+  readonly kind: string;
+  readonly link: string;
+  /** As in AddressSpec. Talos's default DHCP has the layer `default`. */
+  readonly layer: string;
+  readonly vip?: Ip;
+}
+
+/** One version of a machine config resource. The text is secret. */
+export interface ConfigVersion {
+  readonly version: number;
+  readonly text: string;
+}
+
+export interface ConfigState {
+  /** The running config. */
+  readonly active?: ConfigVersion;
+  /** The config last saved in this boot. */
+  readonly persistent?: ConfigVersion;
+}
+
+export interface ConfigChange {
+  readonly id: keyof ConfigState;
+  readonly current: ConfigVersion;
+  readonly previous?: ConfigVersion;
+}
+
+/** The node as Talos sees it. A part that did not change keeps its identity from one Snapshot to the next. */
+export interface Snapshot {
+  /** The release tag, such as `v1.12.6`. */
+  readonly talosVersion: string;
+  /** `metal`, `vmware`, `nocloud` and so on. */
+  readonly platform: string;
+  readonly stage: Stage;
+  /** In kernel order. Empty until udev has settled. */
+  readonly links: readonly LinkStatus[];
+  readonly addresses: readonly AddressStatus[];
+  readonly addressSpecs: readonly AddressSpec[];
+  readonly routes: readonly RouteStatus[];
+  readonly operators: readonly Operator[];
+  readonly hostname?: string;
+  readonly domain?: string;
+  readonly nameservers: readonly Ip[];
+  readonly searchDomains: readonly string[];
+  readonly config: ConfigState;
+  /** Ids of the running services, such as `kubelet`. Undefined if Talos does not tell. */
+  readonly services?: readonly string[];
+  /** The META partition, undefined until it is loaded. `network` is the value of key 0x0a, if set. */
+  readonly meta?: { readonly network?: string };
+  /** The SMBIOS UUID, once Talos has read it. */
+  readonly systemUuid?: string;
+}
+
+export function isPhysical(link: LinkStatus): boolean {
+  return link.type === "ether" && link.kind === "";
+}

@@ -1,0 +1,22 @@
+import type { Ip } from "./address.ts";
+
+export type State = "waiting" | "applied" | "nothing-to-do" | "degraded" | "refused";
+export type ChannelName = "vmware" | "qemu";
+
+export interface ChannelStatus {
+  /** `yielded`: another agent serves the channel. */
+  readonly state: "absent" | "connected" | "reconnecting" | "yielded";
+  readonly detail?: string;
+}
+
+/** The content of status.json. Its keys are a public interface. */
+export interface Status {
+  readonly state: State;
+  readonly cause: string;
+  /** Where the metadata in use came from. */
+  readonly source: string | null;
+  readonly addresses: readonly Ip[];
+  readonly vips: readonly Ip[];
+  readonly channels: Readonly<Record<ChannelName | "talos", ChannelStatus>>;
+  readonly warnings: readonly string[];
+}

@@ -1,0 +1,19 @@
+import type { GuestReport } from "./report.ts";
+import type { Settings } from "./settings.ts";
+import type { Stage } from "./snapshot.ts";
+import type { ChannelName, Status } from "./status.ts";
+
+/** All that a hypervisor channel may know. A part that did not change keeps its identity from one view to the next. */
+export interface NodeView {
+  /** Undefined until Talos first answers. The last one stays while Talos is away. */
+  readonly report?: GuestReport;
+  readonly status: Status;
+  /** The answer to `cloud-init status`. */
+  readonly provisioning: "running" | "done" | "error";
+  readonly settings: Settings;
+  readonly stage: Stage;
+  /** True where Talos runs the official agent for that channel. */
+  readonly rivals: Readonly<Record<ChannelName, boolean>>;
+  /** The guestinfo keys that the metadata asks to have blanked. */
+  readonly redact: readonly string[];
+}
