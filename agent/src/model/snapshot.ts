@@ -1,4 +1,5 @@
 import type { Cidr, Ip, Mac } from "./address.ts";
+import type { Nic } from "./intent.ts";
 
 export type Stage =
   | "unknown"
@@ -116,4 +117,15 @@ export interface Snapshot {
 
 export function isPhysical(link: LinkStatus): boolean {
   return link.type === "ether" && link.kind === "";
+}
+
+/** The MAC that identifies a NIC. A bond overwrites its members' current MACs, but not their permanent ones. */
+export function ownMac(link: LinkStatus): Mac | undefined {
+  return link.permanentMac ?? link.mac;
+}
+
+export function nicsOf(links: readonly LinkStatus[]): Nic[] {
+  return links
+    .filter(isPhysical)
+    .map((link) => ({ name: link.name, mac: ownMac(link) ?? "", driver: link.driver, altNames: link.altNames }));
 }

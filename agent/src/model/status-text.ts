@@ -1,0 +1,18 @@
+import type { Status } from "./status.ts";
+
+/** The status as `talos-guest-agent status` prints it, on the node and through the hypervisor. */
+export function formatStatus(status: Status): string {
+  const rows = [
+    ["state", status.state],
+    ["cause", status.cause],
+    ["source", status.source ?? "none"],
+    ["addresses", status.addresses.join(", ") || "none"],
+    ["vips", status.vips.join(", ") || "none"],
+    ...Object.entries(status.channels).map(([name, { state, detail }]) => [
+      name,
+      detail === undefined ? state : `${state} (${detail})`,
+    ]),
+    ...status.warnings.map((warning) => ["warning", warning]),
+  ];
+  return rows.map(([label, value]) => `${`${label}:`.padEnd(11)}${value}\n`).join("");
+}

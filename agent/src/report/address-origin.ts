@@ -1,0 +1,36 @@
+import { familyOf, type Ip, ipOf, prefixOf } from "../model/address.ts";
+import type { ReportedAddress } from "../model/report.ts";
+import type { AddressStatus, Snapshot } from "../model/snapshot.ts";
+
+export interface KnownAddresses {
+  /** The static addresses that the metadata gives. */
+  readonly metadata: readonly Ip[];
+  /** The VIPs of the previous report: Talos drops a VIP's operator a moment before its address. */
+  readonly vips: readonly Ip[];
+}
+
+/** `foreign`: Talos did not ask for it. On a NIC that is kube-vip's address, on a CNI link the CNI's own. */
+export type Origin = ReportedAddress["origin"] | "foreign";
+
+/** Returns a function that tells where an address came from. The prefix length alone never decides that. */
+export function addressOrigins(snapshot: Snapshot, known: KnownAddresses): (address: AddressStatus) => Origin {
+  const vips = new Set(snapshot.operators.flatMap((operator) => operator.vip ?? []));
+  const metadata = new Set(known.metadata);
+  const layers = new Map(snapshot.addressSpecs.map((spec) => [spec.address, spec.layer]));
+  return (status) => {
+    const ip = ipOf(status.address);
+    const layer = layers.get(status.address);
+    if (vips.has(ip)) return "vip";
+    if (metadata.has(ip)) return "metadata";
+    if (layer === undefined) return isSlaac(status) ? "slaac" : "foreign";
+    if (layer !== "operator") return "static";
+    const leased = snapshot.operators.some((operator) => operator.kind === `dhcp${familyOf(ip)}`);
+    return known.vips.includes(ip) && !leased ? "vip" : "dhcp";
+  };
+}
+
+function isSlaac({ address, flags }: AddressStatus): boolean {
+  // The kernel gives an address from a router advertisement a lifetime, unless the router says "forever".
+  const automatic = flags.includes("mngmtmpaddr") || !flags.includes("permanent");
+  return familyOf(address) === 6 && prefixOf(address) === 64 && automatic;
+}

@@ -1,0 +1,26 @@
+import { isPhysical, type LinkStatus, ownMac } from "../model/snapshot.ts";
+
+/** Kinds of link that carry the node's own addresses when they sit on a NIC. */
+const STACKED_KINDS = new Set(["bond", "team", "bridge", "vlan"]);
+
+/**
+ * Maps the name of each NIC, and of each bond, bridge and VLAN above one, to that NIC: the hypervisor knows only
+ * NICs. A CNI's bridge holds no NIC and so has no entry.
+ */
+export function linkOwners(links: readonly LinkStatus[]): Map<string, LinkStatus> {
+  const owners = new Map<string, LinkStatus>();
+  const stacked = links.filter((link) => STACKED_KINDS.has(link.kind));
+  const claim = (link: LinkStatus, nic: LinkStatus): void => {
+    const owner = owners.get(link.name);
+    // Among several members, the host sees the traffic under the one whose MAC the link has taken.
+    if (owner !== undefined && (link.mac !== ownMac(nic) || link.mac === ownMac(owner))) return;
+    owners.set(link.name, nic);
+    for (const upper of stacked) {
+      if (upper.index === link.masterIndex || (upper.kind === "vlan" && upper.parentIndex === link.index)) {
+        claim(upper, nic);
+      }
+    }
+  };
+  for (const nic of links.filter(isPhysical)) claim(nic, nic);
+  return owners;
+}
