@@ -1,0 +1,49 @@
+# The work is done in build/. docs/building.md lists the variables.
+
+NODE := build/node
+# Two builds at once would share _out/ and node_modules/.
+LOCKED := mkdir -p _out && flock _out/.lock
+STEP := $(LOCKED) $(NODE) build/main.ts
+export PATH := $(PATH):$(CURDIR)/_out/peers/conda/bin
+
+.PHONY: help packages proto addons binary lint format types test e2e demo bench clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+packages:
+	@build/require npm flock
+	@$(LOCKED) build/install-packages
+
+demo: binary ## Show the agent at work against stand-ins, without root
+	@$(NODE) test/demo/demo.ts
+
+proto: packages ## Generate the protobuf code
+	@$(STEP) proto
+
+addons: packages
+	@$(STEP) addons
+
+binary: packages ## Build _out/talos-guest-agent and its two addons for this machine
+	@$(STEP) binary
+
+lint: packages ## Check format, lint rules and the imports between folders
+	@$(NODE) node_modules/.bin/biome ci --colors=off --error-on-warnings
+
+format: packages ## Mend what `make lint` can mend by itself
+	@$(NODE) node_modules/.bin/biome check --write
+
+types: proto ## Check types
+	@$(NODE) node_modules/.bin/tsc --project .
+
+test: binary ## Run the tests that need only npm and a C compiler
+	@$(NODE) --test --test-reporter=spec 'agent/**/*.test.ts' 'build/**/*.test.ts' 'test/integration/**/*.test.ts'
+
+e2e: binary ## Run the tests that need root and the peers of test/peers/
+	@$(NODE) --test --test-reporter=spec --test-concurrency=1 'test/e2e/*.test.ts'
+
+bench: binary ## Measure the binary beside qemu-ga and open-vm-tools (needs the peers)
+	@$(NODE) test/bench/bench.ts
+
+clean: ## Remove everything that was built or fetched
+	rm -rf _out dist node_modules agent/src/talos/gen

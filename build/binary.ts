@@ -1,0 +1,37 @@
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { compileAddons } from "./addons.ts";
+import { type Bundle, bundleAgent } from "./bundle.ts";
+import { NODE_FLAGS } from "./node-flags.ts";
+import { replaceFile, unlessCurrent } from "./outputs.ts";
+import { pack } from "./pack.ts";
+import { fetchNode, type PinnedNode } from "./pinned-node.ts";
+import { NAME, TOP } from "./project.ts";
+import { generateProto } from "./proto.ts";
+import { requirePrograms } from "./run.ts";
+import { emulator, isHost, type Target, toolchain } from "./targets.ts";
+
+export interface Binary {
+  /** Holds the executable and the addons. */
+  readonly folder: string;
+  readonly bundle: Bundle;
+  readonly node: PinnedNode;
+}
+
+export async function buildBinary(target: Target, folder: string): Promise<Binary> {
+  const { cc, strip } = toolchain(target);
+  requirePrograms(cc, strip, ...(isHost(target) ? [] : [emulator(target)[0]]));
+  await generateProto();
+  await compileAddons(target, folder);
+  const bundle = await bundleAgent("node24");
+  const node = fetchNode(target);
+
+  const output = path.join(folder, NAME);
+  const recipe = ["build/pack.ts", "node_modules/@yao-pkg/pkg/package.json"].map((file) =>
+    readFileSync(path.join(TOP, file)),
+  );
+  await unlessCurrent([output], [bundle.code, node.sha256, ...NODE_FLAGS, ...recipe], () =>
+    replaceFile(output, (temporary) => pack(bundle.code, node, target, temporary)),
+  );
+  return { folder, bundle, node };
+}

@@ -1,0 +1,56 @@
+import { build, type Plugin } from "esbuild";
+import { BuildError, TOP } from "./project.ts";
+
+export interface Bundle {
+  readonly code: string;
+  /** The folders, from the top of the checkout, of the npm packages whose code is in it. */
+  readonly packages: readonly string[];
+}
+
+// grpc-js loads proto-loader, and with it a second protobufjs, only to serve channelz and to read ORCA load reports.
+// The agent does neither, and serves no gRPC at all.
+const withoutGrpcServer: Plugin = {
+  name: "without-grpc-server",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(@grpc\/proto-loader|\.\/server)$/ }, ({ path, importer }) =>
+      importer.includes("grpc-js") ? { path, namespace: "left-out" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "left-out" }, ({ path }) => {
+      const refusal = `function () { throw new Error("${path} is left out of this build of grpc-js"); }`;
+      return { contents: `exports.loadSync = exports.Server = ${refusal};` };
+    });
+  },
+};
+
+/** The whole agent as one CommonJS file, which is what a single executable takes. */
+export async function bundleAgent(target: "node20" | "node24"): Promise<Bundle> {
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: TOP,
+    entryPoints: ["agent/src/main.ts"],
+    bundle: true,
+    platform: "node",
+    format: "cjs",
+    target,
+    conditions: ["source"],
+    minify: true,
+    // The licences ship as files, and the source stays in memory for as long as the agent runs.
+    legalComments: "none",
+    define: {
+      "import.meta.dirname": "__dirname",
+      "import.meta.filename": "__filename",
+      "import.meta.url": "__fileUrl",
+    },
+    banner: { js: '"use strict";const __fileUrl=require("node:url").pathToFileURL(__filename).href;' },
+    plugins: [withoutGrpcServer],
+    metafile: true,
+    write: false,
+    logLevel: "warning",
+  }).catch((cause: unknown) => {
+    throw new BuildError("the agent could not be bundled", { cause });
+  });
+
+  const folders = Object.values(metafile.outputs)
+    .flatMap(({ inputs }) => Object.keys(inputs))
+    .flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []);
+  return { code: outputFiles.map(({ text }) => text).join(""), packages: [...new Set(folders)].sort() };
+}

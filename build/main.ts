@@ -1,0 +1,22 @@
+// The Makefile's way into build/. Modules load on demand, as most steps need few of them.
+import path from "node:path";
+import { BuildError, OUT } from "./project.ts";
+import { findTarget } from "./targets.ts";
+
+const output = path.resolve(process.env.OUTPUT || OUT);
+
+const steps: Record<string, () => Promise<unknown>> = {
+  proto: async () => (await import("./proto.ts")).generateProto(),
+  addons: async () => (await import("./addons.ts")).compileAddons(findTarget(process.arch), output),
+  binary: async () => (await import("./binary.ts")).buildBinary(findTarget(process.arch), output),
+};
+
+try {
+  const step = steps[process.argv[2] ?? ""];
+  if (!step) throw new BuildError(`usage: build/node build/main.ts ${Object.keys(steps).join("|")}`);
+  await step();
+} catch (error) {
+  if (!(error instanceof BuildError)) throw error;
+  console.error(`error: ${error.message}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,10 @@
+import { readFileSync } from "node:fs";
+import path from "node:path";
+
+export const TOP = path.resolve(import.meta.dirname, "..");
+export const OUT = path.join(TOP, "_out");
+export const NAME = "talos-guest-agent";
+export const VERSION: string = JSON.parse(readFileSync(path.join(TOP, "package.json"), "utf8")).version;
+
+/** A failure that the user can mend, so it is printed without a stack. */
+export class BuildError extends Error {}
