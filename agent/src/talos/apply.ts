@@ -1,0 +1,74 @@
+import { isIP } from "node:net";
+import { AgentError } from "../model/error.ts";
+import { callMachine, hasCode, type Line } from "./call.ts";
+import { machine } from "./gen/proto.js";
+import { MAINTENANCE_LISTENER, STAGE } from "./resources.ts";
+import { list } from "./state.ts";
+import { Code, type RpcError, type Transport } from "./transport.ts";
+import { hasMaintenanceServer, readRelease } from "./version.ts";
+
+// On the socket, any mode but NO_REBOOT can reboot the node, and so does a request without one. No function that
+// this file exports takes a mode, and the one that sends AUTO has no access to the socket.
+
+const { Mode } = machine.ApplyConfigurationRequest;
+
+export function applyConfig(line: Line, text: string): Promise<void> {
+  return send(line, text, Mode.NO_REBOOT);
+}
+
+export async function applyFirstConfig(line: Line, transport: Transport, text: string): Promise<void> {
+  const release = await readRelease(line);
+  const [stage] = await list(line, STAGE);
+  if (stage !== "maintenance") throw new AgentError("unavailable", "the node is not in maintenance mode");
+  if (!hasMaintenanceServer(release)) return applyConfig(line, text);
+  const [listener] = await list(line, MAINTENANCE_LISTENER);
+  if (listener === undefined) throw new AgentError("unavailable", "Talos's maintenance listener is not up yet");
+  return applyToListener(line, transport, listenerAddress(listener), text);
+}
+
+/** The listener refuses NO_REBOOT, and takes AUTO without rebooting. */
+async function applyToListener(
+  { clock, signal }: Omit<Line, "connection">,
+  transport: Pick<Transport, "maintenance">,
+  address: string,
+  text: string,
+): Promise<void> {
+  const connection = transport.maintenance(address);
+  try {
+    await send({ connection, clock, signal }, text, Mode.AUTO);
+  } finally {
+    connection.close();
+  }
+}
+
+/** Talos listens on every address, or on its SideroLink address alone. */
+function listenerAddress(listener: string): string {
+  const [, host] = /^\[?(.*?)\]?:\d+$/.exec(listener) ?? [];
+  if (host === "") return `127.0.0.1${listener}`;
+  if (host !== undefined && isIP(host) !== 0) return listener;
+  throw new AgentError("unsupported", "Talos's maintenance listener has no usable address");
+}
+
+async function send(line: Line, text: string, mode: machine.ApplyConfigurationRequest.Mode): Promise<void> {
+  const request = machine.ApplyConfigurationRequest.encode({ data: Buffer.from(text), mode }).finish();
+  try {
+    await callMachine(line, "ApplyConfiguration", request);
+  } catch (error) {
+    // The maintenance listener gives a decoding error no status of its own.
+    const undecodable = hasCode(error, Code.unknown) && error.mentions(/^failed to parse config/);
+    if (!undecodable && !hasCode(error, Code.invalidArgument)) throw error;
+    throw new AgentError("refused", `Talos refused the config: ${causeOfRefusal(error)}`);
+  }
+}
+
+/** Talos's text picks one of our phrases and goes no further. Only its start is read: the rest may be config. */
+function causeOfRefusal(error: RpcError): string {
+  if (error.mentions(/^this config change can't be applied in immediate mode/)) return "the change needs a reboot";
+  if (error.mentions(/^(?:no current config|current config is not v1alpha1)/)) return "the node has no config yet";
+  if (error.mentions(/^the applied machine configuration doesn't contain/)) return "it has no v1alpha1 document";
+  if (error.mentions(UNDECODABLE)) return "it cannot be decoded, or has a key or kind that this Talos does not know";
+  return "it does not validate";
+}
+
+const UNDECODABLE =
+  /^(?:failed to parse config|decode error|error decoding|unknown keys|expected a|duplicate document|missing (?:kind|apiVersion)|config not found|recovered|yaml:|"[^"]*" "[^"]*": not registered)/;

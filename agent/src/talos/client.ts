@@ -1,0 +1,86 @@
+import { setMaxListeners } from "node:events";
+import type { Clock, Logger, Talos } from "../model/ports.ts";
+import { sleep } from "../model/sleep.ts";
+import { applyConfig, applyFirstConfig } from "./apply.ts";
+import { explain, type Line } from "./call.ts";
+import { readConfig } from "./config-history.ts";
+import { mounts, reboot, setMetaNetwork, shutdown } from "./control.ts";
+import { backOffMs, Mirror, STEADY_MS } from "./mirror.ts";
+import type { Connection, Transport } from "./transport.ts";
+import { readRelease } from "./version.ts";
+
+export interface ClientOptions {
+  readonly transport: Transport;
+  readonly clock: Clock;
+  readonly log: Logger;
+}
+
+/** The Talos port over any transport. It stays connected, or keeps trying, until `lifetime` aborts. */
+export function openTalos({ transport, clock, log }: ClientOptions, lifetime: AbortSignal): Talos {
+  const mirror = new Mirror(log);
+  let shared: Connection | undefined;
+
+  async function stayConnected(): Promise<void> {
+    let lastCause = "";
+    for (let attempt = 0; !lifetime.aborted; attempt++) {
+      const started = clock.now();
+      const error = await withLine(lifetime, undefined, async (line) => {
+        const release = await readRelease(line);
+        shared = line.connection;
+        return mirror.follow(line, release);
+      }).catch((error: unknown) => error);
+      shared = undefined;
+      if (clock.now() - started > STEADY_MS) attempt = 0;
+      const { code, message: cause } = explain(error, "watch the node");
+      // That Talos is away shows in the status. A refusal will not pass by itself, so it is said once.
+      if (cause !== lastCause && !lifetime.aborted) log[code === "unavailable" ? "debug" : "warn"](cause);
+      lastCause = cause;
+      await sleep(clock, backOffMs(attempt), lifetime);
+    }
+  }
+
+  /** Whatever `work` still has in flight is cancelled when it ends, or when either signal aborts. */
+  async function withLine<T>(
+    signal: AbortSignal,
+    borrowed: Connection | undefined,
+    work: (line: Line) => Promise<T>,
+  ): Promise<T> {
+    const scope = new AbortController();
+    setMaxListeners(0, scope.signal);
+    const abort = (): void => scope.abort();
+    if (signal.aborted || lifetime.aborted) abort();
+    for (const outer of [signal, lifetime]) outer.addEventListener("abort", abort);
+    let connection = borrowed;
+    try {
+      connection ??= transport.socket();
+      return await work({ connection, clock, signal: scope.signal });
+    } finally {
+      abort();
+      for (const outer of [signal, lifetime]) outer.removeEventListener("abort", abort);
+      if (connection !== borrowed) connection?.close();
+    }
+  }
+
+  /** A call does not wait for the watches: without their connection it makes its own. */
+  function ask<T>(action: string, signal: AbortSignal, work: (line: Line) => Promise<T>): Promise<T> {
+    return withLine(signal, shared, work).catch((error: unknown) => {
+      throw explain(error, action);
+    });
+  }
+
+  void stayConnected();
+  return {
+    snapshot: mirror.snapshot,
+    readConfig: (signal) => ask("read the config", signal, readConfig),
+    applyConfig: (text, signal) => ask("apply the config", signal, (line) => applyConfig(line, text)),
+    applyFirstConfig: (text, signal) =>
+      ask("apply the first config", signal, (line) => applyFirstConfig(line, transport, text)),
+    configChangesSince: (version, signal) =>
+      ask("read the config's history", signal, (line) => mirror.history.changesSince(line, version)),
+    setMetaNetwork: (value, signal) =>
+      ask("change the META network key", signal, (line) => setMetaNetwork(line, value)),
+    shutdown: ({ drain }, signal) => ask("shut down", signal, (line) => shutdown(line, drain)),
+    reboot: (signal) => ask("reboot", signal, reboot),
+    mounts: (signal) => ask("list the mounts", signal, mounts),
+  };
+}

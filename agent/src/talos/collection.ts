@@ -1,0 +1,73 @@
+import type { Logger } from "../model/ports.ts";
+import { same } from "../model/same.ts";
+import { idOf, type Kind, type Resource } from "./resources.ts";
+import { type Event, EventType } from "./state.ts";
+
+/** The resources of one kind, kept current from watch events. Whatever stays equal keeps its identity. */
+export class Collection<T> {
+  readonly kind: Kind<T>;
+  readonly #log: Logger;
+  readonly #order: ((a: T, b: T) => number) | undefined;
+  #byId = new Map<string, T>();
+  /** The contents that a new watch has delivered so far. They replace the old ones only when complete. */
+  #arriving: Map<string, T> | undefined;
+  #items: readonly T[] = [];
+  #stale = false;
+  #warned = false;
+
+  constructor(kind: Kind<T>, log: Logger, order?: (a: T, b: T) => number) {
+    this.kind = kind;
+    this.#log = log;
+    this.#order = order;
+  }
+
+  /** In the given order, else by id. */
+  get items(): readonly T[] {
+    if (this.#stale) {
+      this.#stale = false;
+      const items = [...this.#byId.keys()].sort().map((id) => this.#byId.get(id) as T);
+      if (this.#order) items.sort(this.#order);
+      if (!same(items, this.#items)) this.#items = items;
+    }
+    return this.#items;
+  }
+
+  /** Call before each watch. */
+  expectContents(): void {
+    this.#arriving = new Map();
+  }
+
+  /** Returns whether `items` may have changed. */
+  apply({ eventType, resource }: Event): boolean {
+    if (eventType === EventType.BOOTSTRAPPED) {
+      this.#byId = this.#arriving ?? this.#byId;
+      this.#arriving = undefined;
+      this.#stale = true;
+      return true;
+    }
+    if (!resource || (eventType ?? EventType.CREATED) > EventType.DESTROYED) return false;
+    const id = idOf(resource);
+    const known = this.#byId.get(id);
+    const read = eventType === EventType.DESTROYED ? undefined : this.#read(resource);
+    const item = same(known, read) ? known : read;
+    const target = this.#arriving ?? this.#byId;
+    if (item === undefined) target.delete(id);
+    else target.set(id, item);
+    const changed = this.#arriving === undefined && item !== known;
+    this.#stale ||= changed;
+    return changed;
+  }
+
+  #read(resource: Resource): T | undefined {
+    try {
+      return this.kind.read(resource);
+    } catch {
+      this.#log[this.#warned ? "debug" : "warn"]("skipped a malformed Talos resource", {
+        type: this.kind.type,
+        id: idOf(resource),
+      });
+      this.#warned = true;
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,54 @@
+import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
+import { Code, type Connection, RpcError, type Transport } from "./transport.ts";
+
+const OPTIONS: ChannelOptions = {
+  "grpc.enable_channelz": 0,
+  // Talos passes its proxy settings on to services, and a machine config must not travel through a proxy.
+  "grpc.enable_http_proxy": 0,
+  "grpc.enable_retries": 0,
+  // A new connection must not inherit the back-off of the one that it replaces.
+  "grpc.use_local_subchannel_pool": 1,
+  // Talos's own limit.
+  "grpc.max_receive_message_length": 32 * 1024 * 1024,
+};
+
+export function grpcTransport(socketPath: string): Transport {
+  return {
+    socket: () => dial(`unix:${socketPath}`, credentials.createInsecure(), {}),
+    // The listener makes up its certificate at each boot, so there is nothing to verify it against.
+    maintenance: (address) =>
+      dial(
+        `${address.startsWith("[") ? "ipv6" : "ipv4"}:${address}`,
+        credentials.createSsl(null, null, null, { rejectUnauthorized: false }),
+        { "grpc.ssl_target_name_override": "maintenance-service.talos.dev" },
+      ),
+  };
+}
+
+function dial(target: string, security: ChannelCredentials, options: ChannelOptions): Connection {
+  const client = new Client(target, security, { ...OPTIONS, ...options });
+  return {
+    call(path, request, listener) {
+      const metadata = new Metadata();
+      metadata.set("talos-role", "os:admin");
+      const stream = client.makeServerStreamRequest(path, Buffer.from, (bytes) => bytes, request, metadata);
+      let open = true;
+      const end = (error?: RpcError): void => {
+        if (!open) return;
+        open = false;
+        listener.end(error);
+      };
+      stream.on("data", (bytes: Buffer) => open && listener.message(bytes));
+      stream.on("error", (error: { code?: number; details?: string }) =>
+        end(new RpcError(error.code ?? Code.unknown, error.details)),
+      );
+      // The library ends the stream of a failed call too, but emits the error first.
+      stream.on("end", end);
+      return () => {
+        open = false;
+        stream.cancel();
+      };
+    },
+    close: () => client.close(),
+  };
+}

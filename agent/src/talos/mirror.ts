@@ -1,0 +1,186 @@
+import { Cell } from "../model/cell.ts";
+import type { Logger } from "../model/ports.ts";
+import { sleep } from "../model/sleep.ts";
+import type { ConfigState, Snapshot } from "../model/snapshot.ts";
+import { hasCode, type Line } from "./call.ts";
+import { Collection } from "./collection.ts";
+import { ConfigHistory } from "./config-history.ts";
+import * as kinds from "./resources.ts";
+import { EventType, watch } from "./state.ts";
+import { Code } from "./transport.ts";
+import type { Release } from "./version.ts";
+
+/** After this many tries in a row without its contents, a watch no longer counts as briefly broken. */
+const PATIENCE = 3;
+/** A connection or watch that lasted this long starts its back-off afresh. */
+export const STEADY_MS = 5000;
+
+/** Quick at first, and then under one wake-up a second. */
+export function backOffMs(attempt: number): number {
+  return Math.min(20 * 2 ** attempt, 3000);
+}
+
+/** What the mirror needs of a Collection, whatever its items. */
+type Watchable = Pick<Collection<unknown>, "kind" | "expectContents" | "apply">;
+
+/** The progress of the watches on one connection. */
+interface Session {
+  readonly line: Line;
+  readonly release: Release;
+  /** The watches that the Snapshot still waits for. */
+  readonly awaited: Set<Watchable>;
+  readonly delivered: Set<Watchable>;
+  watchesMetaKeys?: boolean;
+  fail(error: unknown): void;
+}
+
+/** Keeps a Snapshot of the node current from Talos's watches. */
+export class Mirror {
+  readonly snapshot = new Cell<Snapshot | undefined>(undefined);
+  readonly history = new ConfigHistory();
+  readonly #log: Logger;
+  readonly #of;
+  readonly #required: readonly Watchable[];
+  #session: Session | undefined;
+  #last: Snapshot | undefined;
+  #scheduled = false;
+
+  constructor(log: Logger) {
+    this.#log = log;
+    const of = {
+      links: new Collection(kinds.LINKS, log, (a, b) => a.index - b.index),
+      addresses: new Collection(kinds.ADDRESSES, log),
+      addressSpecs: new Collection(kinds.ADDRESS_SPECS, log),
+      stage: new Collection(kinds.STAGE, log),
+      configs: new Collection(kinds.CONFIGS, log),
+      routes: new Collection(kinds.ROUTES, log),
+      operators: new Collection(kinds.OPERATORS, log),
+      hostname: new Collection(kinds.HOSTNAME, log),
+      resolvers: new Collection(kinds.RESOLVERS, log),
+      services: new Collection(kinds.SERVICES, log),
+      systemUuid: new Collection(kinds.SYSTEM_UUID, log),
+      metaLoaded: new Collection(kinds.META_LOADED, log),
+      metaNetwork: new Collection(kinds.META_NETWORK, log),
+    };
+    this.#of = of;
+    this.#required = [of.links, of.addresses, of.addressSpecs, of.stage, of.configs];
+  }
+
+  /** Watches until Talos goes away or the line's signal aborts, and then rejects. The caller aborts the line. */
+  async follow(line: Line, release: Release): Promise<never> {
+    const first = Object.values(this.#of).filter((collection) => collection !== this.#of.metaNetwork);
+    try {
+      return await new Promise<never>((_, fail) => {
+        const session = { line, release, awaited: new Set<Watchable>(first), delivered: new Set<Watchable>(), fail };
+        this.#session = session;
+        for (const collection of first) this.#keepWatching(session, collection).catch(fail);
+      });
+    } finally {
+      this.#session = undefined;
+      this.history.restart();
+      this.snapshot.set(undefined);
+    }
+  }
+
+  async #keepWatching(session: Session, collection: Watchable): Promise<void> {
+    const { clock, signal } = session.line;
+    let misses = 0;
+    for (let attempt = 0; ; attempt++) {
+      const started = clock.now();
+      misses++;
+      const error = await this.#watchOnce(session, collection, () => {
+        misses = 0;
+      }).catch((error: unknown) => error);
+      if (signal.aborted || hasCode(error, Code.unavailable)) throw error;
+      const denied = hasCode(error, Code.permissionDenied, Code.unimplemented, Code.notFound, Code.resourceExhausted);
+      this.#log.debug(denied ? "Talos denies a watch" : "a Talos watch broke", { type: collection.kind.type });
+      if (denied || misses >= PATIENCE) {
+        if (this.#required.includes(collection)) throw error;
+        session.awaited.delete(collection);
+        session.delivered.delete(collection);
+        this.#schedule();
+        // The answer will be the same for as long as this machined runs.
+        if (denied) return;
+      }
+      if (misses === 0 && clock.now() - started > STEADY_MS) attempt = 0;
+      await sleep(clock, backOffMs(attempt), signal);
+    }
+  }
+
+  async #watchOnce(session: Session, collection: Watchable, onContents: () => void): Promise<never> {
+    const { configs, metaLoaded } = this.#of;
+    collection.expectContents();
+    try {
+      return await watch(session.line, collection.kind, (event) => {
+        const changed = collection.apply(event);
+        if (event.eventType === EventType.BOOTSTRAPPED) {
+          onContents();
+          session.awaited.delete(collection);
+          session.delivered.add(collection);
+          if (collection === configs) this.history.restart(kinds.configStateOf(configs.items));
+        } else if (collection === configs) {
+          this.history.record(event);
+        }
+        if (changed && collection === metaLoaded) this.#watchMetaKeys(session);
+        if (changed) this.#schedule();
+      });
+    } finally {
+      if (collection === configs) this.history.restart();
+    }
+  }
+
+  /** Two watches keep no order between them. Begun earlier, this one could show a key as free that is not. */
+  #watchMetaKeys(session: Session): void {
+    const { metaLoaded, metaNetwork } = this.#of;
+    if (session.watchesMetaKeys || metaLoaded.items.length === 0) return;
+    session.watchesMetaKeys = true;
+    if (this.snapshot.current === undefined) session.awaited.add(metaNetwork);
+    this.#keepWatching(session, metaNetwork).catch(session.fail);
+  }
+
+  /** Events that arrived together make one Snapshot, in the same turn of the event loop. */
+  #schedule(): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    setImmediate(() => {
+      this.#scheduled = false;
+      if (this.#session?.awaited.size !== 0) return;
+      this.#last = reuse(this.#assemble(this.#session), this.#last);
+      this.snapshot.set(this.#last);
+    });
+  }
+
+  #assemble({ release, delivered }: Session): Snapshot {
+    const of = this.#of;
+    const last = this.#last;
+    const name = of.hostname.items[0];
+    const resolvers = of.resolvers.items[0];
+    const config: ConfigState = kinds.configStateOf(of.configs.items);
+    const meta = kinds.withoutUndefined({ network: of.metaNetwork.items[0] });
+    return kinds.withoutUndefined({
+      talosVersion: release.tag,
+      platform: release.platform,
+      stage: of.stage.items[0] ?? "unknown",
+      links: of.links.items,
+      addresses: of.addresses.items,
+      addressSpecs: of.addressSpecs.items,
+      routes: of.routes.items,
+      operators: of.operators.items,
+      hostname: name?.hostname,
+      domain: name?.domain,
+      nameservers: reuse(resolvers?.nameservers ?? [], last?.nameservers),
+      searchDomains: reuse(resolvers?.searchDomains ?? [], last?.searchDomains),
+      config: reuse(config, last?.config),
+      services: delivered.has(of.services) ? of.services.items : undefined,
+      meta: delivered.has(of.metaNetwork) ? reuse(meta, last?.meta) : undefined,
+      systemUuid: of.systemUuid.items[0],
+    });
+  }
+}
+
+/** `last`, if its members are the very ones that `next` has. */
+function reuse<T extends object>(next: T, last: T | undefined): T {
+  if (last === undefined || Object.keys(next).length !== Object.keys(last).length) return next;
+  for (const key in next) if (next[key] !== last[key]) return next;
+  return last;
+}

@@ -1,0 +1,56 @@
+import { type Line, stream } from "./call.ts";
+import { cosi } from "./gen/proto.js";
+import type { Kind } from "./resources.ts";
+import { Code, RpcError } from "./transport.ts";
+
+export type Event = cosi.Event.$Properties;
+export const EventType = cosi.EventType;
+
+/** All resources of a kind, as of one moment. A malformed one makes it reject. */
+export async function list<T>(line: Line, kind: Kind<T>): Promise<T[]> {
+  const items: T[] = [];
+  await stream(line, "/cosi.resource.State/List", cosi.ListRequest.encode(kind).finish(), (bytes) => {
+    const item = kind.read(cosi.ListResponse.decode(bytes).resource ?? {});
+    if (item !== undefined) items.push(item);
+    return false;
+  });
+  return items;
+}
+
+/** Passes on the contents, BOOTSTRAPPED and then each change. It ends only by rejecting. */
+export async function watch(line: Line, kind: Kind<unknown>, onEvent: (event: Event) => void): Promise<never> {
+  await openWatch(line, kind, { bootstrapContents: true }, (events, liftDeadline) => {
+    for (const event of events) {
+      if (event.eventType === EventType.BOOTSTRAPPED) liftDeadline();
+      onEvent(event);
+    }
+    return false;
+  });
+  throw new RpcError(Code.aborted);
+}
+
+/** The latest events of a kind that has had some: `count` of them, or all that Talos still has. */
+export async function tail(line: Line, kind: Kind<unknown>, count: number): Promise<readonly Event[]> {
+  let past: readonly Event[] = [];
+  // Nothing marks the end of the past events, but an aggregated watch sends them in one message.
+  await openWatch(line, kind, { tailEvents: count }, (events) => {
+    past = events;
+    return events.length > 0;
+  });
+  if (past.length === 0) throw new RpcError(Code.aborted);
+  return past;
+}
+
+function openWatch(
+  line: Line,
+  { namespace, type }: Kind<unknown>,
+  start: cosi.WatchOptions.$Properties,
+  onEvents: (events: readonly Event[], liftDeadline: () => void) => boolean,
+): Promise<void> {
+  const request = cosi.WatchRequest.encode({ namespace, type, apiVersion: 1, options: { ...start, aggregated: true } });
+  return stream(line, "/cosi.resource.State/Watch", request.finish(), (bytes, liftDeadline) => {
+    const events = cosi.WatchResponse.decode(bytes).event;
+    if (events.some(({ eventType }) => eventType === EventType.ERRORED)) throw new RpcError(Code.aborted);
+    return onEvents(events, liftDeadline);
+  });
+}
