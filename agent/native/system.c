@@ -1,0 +1,161 @@
+// system.node: the system calls that Node lacks. agent/src/host/addon.ts describes each function.
+// A failed call gives its errno negated; only wrong arguments throw.
+#ifndef NAPI_VERSION
+#define NAPI_VERSION 8
+#endif
+#include <node_api.h>
+
+#include "syscall.h"
+
+// From the kernel's uapi headers (fcntl.h, poll.h, fs.h). They are the same on both architectures.
+enum { F_GETFL = 3, F_SETFL = 4, F_SETOWN = 8, O_ASYNC = 020000, POLLHUP = 0x10, EAGAIN = 11 };
+#define FIFREEZE 0xC0045877L
+#define FITHAW 0xC0045878L
+#define FITRIM 0xC0185879L
+
+enum { MAX_ARGUMENTS = 4 };
+
+struct call {
+  int32_t fd;
+  napi_value arguments[MAX_ARGUMENTS];
+};
+
+static napi_value number(napi_env env, int64_t value) {
+  napi_value result = NULL;
+  napi_create_int64(env, value, &result);
+  return result;
+}
+
+static napi_value wrong_arguments(napi_env env) {
+  napi_throw_type_error(env, NULL, "wrong arguments for a system call");
+  return NULL;
+}
+
+// Every function takes a descriptor first.
+static bool unpack(napi_env env, napi_callback_info info, struct call *call) {
+  size_t count = MAX_ARGUMENTS;
+  return napi_get_cb_info(env, info, &count, call->arguments, NULL, NULL) == napi_ok &&
+         napi_get_value_int32(env, call->arguments[0], &call->fd) == napi_ok;
+}
+
+static napi_value request_sigio(napi_env env, napi_callback_info info) {
+  struct call call;
+  if (!unpack(env, info, &call)) return wrong_arguments(env);
+  long result = system_call(SYS_FCNTL, call.fd, F_SETOWN, system_call(SYS_GETPID, 0, 0, 0));
+  if (result >= 0) result = system_call(SYS_FCNTL, call.fd, F_GETFL, 0);
+  if (result >= 0) result = system_call(SYS_FCNTL, call.fd, F_SETFL, result | O_ASYNC);
+  return number(env, result);
+}
+
+static napi_value transfer(napi_env env, napi_callback_info info, long direction) {
+  struct call call;
+  void *bytes;
+  size_t length;
+  if (!unpack(env, info, &call) || napi_get_buffer_info(env, call.arguments[1], &bytes, &length) != napi_ok) {
+    return wrong_arguments(env);
+  }
+  return number(env, system_call(direction, call.fd, (long)bytes, (long)length));
+}
+
+static napi_value read_bytes(napi_env env, napi_callback_info info) { return transfer(env, info, SYS_READ); }
+
+static napi_value write_bytes(napi_env env, napi_callback_info info) { return transfer(env, info, SYS_WRITE); }
+
+static napi_value hung_up(napi_env env, napi_callback_info info) {
+  struct call call;
+  if (!unpack(env, info, &call)) return wrong_arguments(env);
+  struct { int fd; short wanted, happened; } watch = {call.fd, 0, 0};
+  struct { long seconds, nanoseconds; } no_wait = {0, 0};
+  system_call(SYS_PPOLL, (long)&watch, 1, (long)&no_wait);
+  napi_value result = NULL;
+  napi_get_boolean(env, (watch.happened & POLLHUP) != 0, &result);
+  return result;
+}
+
+static napi_value thaw_now(napi_env env, napi_callback_info info) {
+  struct call call;
+  if (!unpack(env, info, &call)) return wrong_arguments(env);
+  return number(env, system_call(SYS_IOCTL, call.fd, FITHAW, 0));
+}
+
+// Calls that wait for a disk run on Node's thread pool. Without an allocator their state lives in fixed slots,
+// which only the main thread claims and frees.
+struct job {
+  napi_async_work work;
+  napi_deferred promise;
+  long number, fd, request, result;
+  struct { int64_t start, length, minimum; } range;
+};
+
+enum { MAX_JOBS = 8 };
+static struct job jobs[MAX_JOBS];
+
+static void run_job(napi_env env, void *data) {
+  (void)env;
+  struct job *job = data;
+  job->result = system_call(job->number, job->fd, job->request, (long)&job->range);
+  // The kernel replaces the length with the number of bytes that it discarded.
+  if (job->request == FITRIM && job->result == 0) job->result = job->range.length;
+}
+
+static void finish_job(napi_env env, napi_status status, void *data) {
+  struct job *job = data;
+  napi_delete_async_work(env, job->work);
+  job->work = NULL;
+  napi_resolve_deferred(env, job->promise, number(env, status == napi_ok ? job->result : -EAGAIN));
+}
+
+static napi_value start_job(napi_env env, napi_callback_info info, long call_number, long request) {
+  struct call call;
+  if (!unpack(env, info, &call)) return wrong_arguments(env);
+  struct job *job = jobs;
+  while (job < jobs + MAX_JOBS && job->work != NULL) job++;
+  if (job == jobs + MAX_JOBS) return number(env, -EAGAIN);
+
+  job->number = call_number;
+  job->fd = call.fd;
+  job->request = request;
+  if (request == FITRIM && (napi_get_value_int64(env, call.arguments[1], &job->range.start) != napi_ok ||
+                            napi_get_value_int64(env, call.arguments[2], &job->range.length) != napi_ok ||
+                            napi_get_value_int64(env, call.arguments[3], &job->range.minimum) != napi_ok)) {
+    return wrong_arguments(env);
+  }
+
+  napi_value name, promise;
+  if (napi_create_string_utf8(env, "system", NAPI_AUTO_LENGTH, &name) != napi_ok ||
+      napi_create_promise(env, &job->promise, &promise) != napi_ok ||
+      napi_create_async_work(env, NULL, name, run_job, finish_job, job, &job->work) != napi_ok) {
+    return number(env, -EAGAIN);
+  }
+  napi_status queued = napi_queue_async_work(env, job->work);
+  if (queued != napi_ok) finish_job(env, queued, job);
+  return promise;
+}
+
+static napi_value flush(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_SYNCFS, 0); }
+
+static napi_value freeze(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FIFREEZE); }
+
+static napi_value thaw(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FITHAW); }
+
+static napi_value trim(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FITRIM); }
+
+static void export_function(napi_env env, napi_value exports, const char *name, napi_callback callback) {
+  napi_value function;
+  if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, NULL, &function) == napi_ok) {
+    napi_set_named_property(env, exports, name, function);
+  }
+}
+
+NAPI_MODULE_INIT() {
+  export_function(env, exports, "requestSigio", request_sigio);
+  export_function(env, exports, "read", read_bytes);
+  export_function(env, exports, "write", write_bytes);
+  export_function(env, exports, "hungUp", hung_up);
+  export_function(env, exports, "flush", flush);
+  export_function(env, exports, "freeze", freeze);
+  export_function(env, exports, "thaw", thaw);
+  export_function(env, exports, "thawNow", thaw_now);
+  export_function(env, exports, "trim", trim);
+  return exports;
+}

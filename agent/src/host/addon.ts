@@ -1,0 +1,52 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { getSystemErrorName } from "node:util";
+import { AgentError } from "../model/error.ts";
+
+/** agent/native/system.c. A negative result is an errno, negated. */
+export interface SystemCalls {
+  /** Has the descriptor raise SIGIO in this process. Without a handler in place, that signal is fatal. */
+  requestSigio(fd: number): number;
+  /** Unlike Node's own, these two build no exception for EAGAIN, which ends every round of reads. */
+  read(fd: number, into: Buffer): number;
+  write(fd: number, bytes: Buffer): number;
+  hungUp(fd: number): boolean;
+  /** `syncfs`, `FIFREEZE` and `FITHAW` on the descriptor's file system, off the main thread. */
+  flush(fd: number): Promise<number> | number;
+  freeze(fd: number): Promise<number> | number;
+  thaw(fd: number): Promise<number> | number;
+  /** `FITHAW` on this thread, for a process about to exit. */
+  thawNow(fd: number): number;
+  /** `FITRIM`, off the main thread. Gives the number of bytes discarded. */
+  trim(fd: number, start: number, length: number, minimum: number): Promise<number> | number;
+}
+
+/** Linux's numbers, negated as the addon returns them. */
+export const ERRNO = { again: -11, busy: -16, invalid: -22 } as const;
+
+const FILE_NAME = "system.node";
+let loaded: SystemCalls | undefined;
+
+export function loadSystemCalls(): SystemCalls {
+  if (loaded !== undefined) return loaded;
+  const path = locate();
+  const module = { exports: {} };
+  try {
+    process.dlopen(module, path);
+  } catch (error) {
+    throw new AgentError("unsupported", `cannot load ${path}`, error);
+  }
+  loaded = module.exports as SystemCalls;
+  return loaded;
+}
+
+function locate(): string {
+  const shipped = join(dirname(process.execPath), FILE_NAME);
+  // The bundle has no import.meta, so the second place exists only when the sources run directly.
+  const source: string | undefined = import.meta.dirname;
+  return source === undefined || existsSync(shipped) ? shipped : join(source, "../../../_out", FILE_NAME);
+}
+
+export function systemError(action: string, result: number): AgentError {
+  return new AgentError("io", `cannot ${action}: ${getSystemErrorName(result)}`);
+}
