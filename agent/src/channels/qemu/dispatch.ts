@@ -1,0 +1,83 @@
+import { missing, readInteger, rejectUnexpected } from "./arguments.ts";
+import { type Command, NOTHING, type QemuContext } from "./command.ts";
+import { execCommands } from "./exec-commands.ts";
+import type { Json } from "./json.ts";
+import { nodeCommands } from "./node-commands.ts";
+import { excerpt, ProtocolError } from "./protocol-error.ts";
+import { errorLine, type Request, successLine } from "./request.ts";
+import { shutdownCommand } from "./shutdown-command.ts";
+import { storageCommands } from "./storage-commands.ts";
+
+/** Gives a request's reply, with a byte in each character, or the empty text if none is due. It never fails. */
+export type Dispatch = (request: Request) => string | Promise<string>;
+
+/** qemu-ga's commands that would hand the host the node's files, accounts or hardware. */
+const DISABLED: readonly string[] = [
+  "guest-file-open",
+  "guest-file-close",
+  "guest-file-read",
+  "guest-file-write",
+  "guest-file-seek",
+  "guest-file-flush",
+  "guest-set-user-password",
+  "guest-ssh-get-authorized-keys",
+  "guest-ssh-add-authorized-keys",
+  "guest-ssh-remove-authorized-keys",
+  "guest-set-vcpus",
+  "guest-set-memory-blocks",
+  "guest-suspend-disk",
+  "guest-suspend-ram",
+  "guest-suspend-hybrid",
+  "guest-get-devices",
+];
+
+export function createDispatch(context: QemuContext, signal: AbortSignal): Dispatch {
+  const sync: Command = { accepts: ["id"], run: (given) => readInteger(given, "id") ?? missing("id") };
+  const commands: ReadonlyMap<string, Command> = new Map(
+    Object.entries({
+      "guest-sync": sync,
+      "guest-sync-delimited": { ...sync, delimited: true },
+      "guest-ping": { run: () => NOTHING },
+      "guest-info": { run: () => describeAgent(context.agentVersion, commands) },
+      "guest-shutdown": shutdownCommand(context, signal),
+      ...nodeCommands(context, signal),
+      ...storageCommands(context, signal),
+      ...execCommands(context),
+    }),
+  );
+
+  return (request) => {
+    const command = commands.get(request.name);
+    if (command === undefined) return errorLine(request, request.error ?? notServed(request.name));
+    try {
+      if (request.arguments.size > 0) rejectUnexpected(request.arguments, command.accepts);
+      const result = command.run(request.arguments);
+      if (!(result instanceof Promise)) return reply(command, request, result);
+      return result.then((value) => reply(command, request, value)).catch((error) => errorLine(request, error));
+    } catch (error) {
+      return errorLine(request, error);
+    }
+  };
+}
+
+function reply(command: Command, request: Request, value: Json): string {
+  if (command.silent) return "";
+  return command.delimited ? `\xff${successLine(request, value)}` : successLine(request, value);
+}
+
+function notServed(name: string): ProtocolError {
+  const description = DISABLED.includes(name)
+    ? `Command ${name} has been disabled`
+    : `The command ${excerpt(name)} has not been found`;
+  return new ProtocolError(description, "CommandNotFound");
+}
+
+function describeAgent(version: string, commands: ReadonlyMap<string, Command>): Json {
+  return {
+    version,
+    supported_commands: [
+      ...[...commands].map(([name, { silent }]) => ({ enabled: true, name, "success-response": !silent })),
+      ...DISABLED.map((name) => ({ enabled: false, name, "success-response": !name.startsWith("guest-suspend-") })),
+    ],
+  };
+}

@@ -1,0 +1,155 @@
+import { LIMITS } from "../../model/limits.ts";
+import type { Clock } from "../../model/ports.ts";
+import { NO_ARGUMENTS } from "./arguments.ts";
+import type { Dispatch } from "./dispatch.ts";
+import { ProtocolError } from "./protocol-error.ts";
+import { errorLine, type Request, toRequest } from "./request.ts";
+import { RequestStream } from "./stream.ts";
+
+/** How long a slow command may keep a ping or a sync waiting behind it. */
+export const OVERTAKE_AFTER_MS = 250;
+/** What a waiting request counts for against the size limit, beyond its own bytes. */
+const QUEUE_ENTRY_BYTES = 256;
+/** A whole write that is one command with no arguments and no id, as most are. */
+const PLAIN_REQUEST = /^\{"execute": ?"([a-z-]{1,64})"(?:, ?"arguments": ?\{\})?\}\r?\n?$/;
+
+interface Entry {
+  readonly request: Request;
+  readonly bytes: number;
+  /** Which of the host's writes completed it. */
+  readonly write: number;
+}
+
+/**
+ * The conversation with one client. Commands run one at a time and are answered in order, as replies need carry
+ * no id. Two rules keep a slow command from making the agent look dead:
+ * - A client sends a sync when it is new, or has given up on a reply. All that is outstanding is then dropped.
+ * - A ping behind a slow command waits only briefly. That command then gets an error as its reply.
+ * Neither stops a command that has begun.
+ */
+export class Session {
+  readonly #dispatch: Dispatch;
+  readonly #clock: Clock;
+  readonly #send: (text: string) => void;
+  readonly #stream = new RequestStream((value, bytes) => this.#accept(toRequest(value), bytes));
+  #writes = 0;
+  #output = "";
+  #running: Entry | undefined;
+  #queue: Entry[] = [];
+  #queuedBytes = 0;
+  /** Set while a ping or sync is in the queue. */
+  #cancelOvertake: (() => void) | undefined;
+  #onSettled: (() => void) | undefined;
+
+  /** Text, in both directions, holds a byte in each character. */
+  constructor(dispatch: Dispatch, clock: Clock, send: (text: string) => void) {
+    this.#dispatch = dispatch;
+    this.#clock = clock;
+    this.#send = send;
+  }
+
+  receive(text: string): void {
+    this.#writes++;
+    const name = this.#stream.idle ? PLAIN_REQUEST.exec(text)?.[1] : undefined;
+    if (name === undefined) this.#stream.write(text);
+    else this.#accept({ name, arguments: NO_ARGUMENTS }, text.length);
+    this.#flush();
+  }
+
+  dropPartialRequest(): void {
+    this.#stream.reset();
+  }
+
+  /** The client is gone. Nothing that it sent or is owed will reach the next one. */
+  hangUp(): void {
+    this.#stream.reset();
+    this.#dropOutstanding();
+  }
+
+  /** Calls `action` as soon as no reply is outstanding. */
+  whenSettled(action: () => void): void {
+    this.#onSettled = action;
+    this.#flush();
+  }
+
+  #accept(request: Request, bytes: number): void {
+    const entry = { request, bytes: bytes + QUEUE_ENTRY_BYTES, write: this.#writes };
+    if (this.#running !== undefined && this.#running.write !== entry.write && isSync(request)) this.#dropOutstanding();
+    if (this.#running === undefined) {
+      this.#start(entry);
+      return;
+    }
+    this.#queue.push(entry);
+    this.#queuedBytes += entry.bytes;
+    while (this.#queuedBytes > LIMITS.qemuRequestBytes) this.#giveWay();
+    if (isProbe(entry) && this.#queue.length > 0) {
+      this.#cancelOvertake ??= this.#clock.after(OVERTAKE_AFTER_MS, () => {
+        while (this.#queue.some(isProbe)) this.#giveWay();
+        this.#flush();
+      });
+    }
+  }
+
+  #start(entry: Entry): void {
+    const reply = this.#dispatch(entry.request);
+    if (typeof reply === "string") {
+      this.#output += reply;
+      return;
+    }
+    this.#running = entry;
+    reply.then((text) => {
+      if (this.#running !== entry) return;
+      this.#finish(text);
+      this.#flush();
+    });
+  }
+
+  #giveWay(): void {
+    const request = this.#running?.request;
+    // Silence is a shutdown's success, and an error would tell the host that the node stays up.
+    if (request === undefined || request.name === "guest-shutdown") this.#finish("");
+    else
+      this.#finish(
+        errorLine(request, new ProtocolError(`${request.name} is still under way, and later requests are waiting`)),
+      );
+  }
+
+  #finish(reply: string): void {
+    this.#output += reply;
+    this.#running = undefined;
+    while (this.#running === undefined) {
+      const next = this.#queue.shift();
+      if (next === undefined) break;
+      this.#queuedBytes -= next.bytes;
+      this.#start(next);
+    }
+    if (!this.#queue.some(isProbe)) this.#stopOvertake();
+  }
+
+  #dropOutstanding(): void {
+    this.#running = undefined;
+    this.#queue = [];
+    this.#queuedBytes = 0;
+    this.#stopOvertake();
+  }
+
+  #stopOvertake(): void {
+    this.#cancelOvertake?.();
+    this.#cancelOvertake = undefined;
+  }
+
+  #flush(): void {
+    const text = this.#output;
+    this.#output = "";
+    if (text !== "") this.#send(text);
+    if (this.#running === undefined) this.#onSettled?.();
+  }
+}
+
+function isSync({ name }: Request): boolean {
+  return name === "guest-sync" || name === "guest-sync-delimited";
+}
+
+function isProbe({ request }: Entry): boolean {
+  return request.name === "guest-ping" || isSync(request);
+}

@@ -1,0 +1,96 @@
+import { chmodSync, lstatSync, mkdirSync, rmSync } from "node:fs";
+import { connect, createServer, type Server, type Socket } from "node:net";
+import { dirname, resolve as resolvePath } from "node:path";
+import { AgentError, describeError } from "../../model/error.ts";
+import type { Clock } from "../../model/ports.ts";
+import { sleep } from "../../model/sleep.ts";
+import type { QemuContext } from "./command.ts";
+import type { Dispatch } from "./dispatch.ts";
+import { Session } from "./session.ts";
+
+const RETRY_MS = 5000;
+/** Each client may hold a request of the largest size. */
+const MAX_CLIENTS = 64;
+/** The size of sockaddr_un's path, less its NUL. */
+const MAX_PATH_BYTES = 107;
+
+/** Serves the protocol on a Unix socket until `signal` aborts. */
+export async function serveSocket(
+  path: string,
+  context: QemuContext,
+  dispatch: Dispatch,
+  signal: AbortSignal,
+): Promise<void> {
+  const clients = new Set<Socket>();
+  const server = createServer({ allowHalfOpen: true }, (socket) => {
+    clients.add(socket);
+    socket.once("close", () => clients.delete(socket));
+    serveClient(socket, dispatch, context.clock);
+  });
+  server.maxConnections = MAX_CLIENTS;
+  // A failed accept, for want of descriptors say, must not end the agent.
+  server.on("error", (error) => context.log.debug("QEMU socket error", { cause: describeError(error) }));
+
+  while (!signal.aborted && !server.listening) {
+    try {
+      await listen(server, path);
+      context.setStatus({ state: "connected", detail: path });
+    } catch (error) {
+      const detail = `cannot listen on ${path}: ${describeError(error)}`;
+      const taken = error instanceof AgentError && error.code === "unavailable";
+      context.setStatus({ state: taken ? "yielded" : "absent", detail }, [detail]);
+      await sleep(context.clock, RETRY_MS, signal);
+    }
+  }
+  if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
+  for (const socket of clients) socket.destroy();
+  await new Promise((resolve) => server.close(resolve));
+}
+
+function serveClient(socket: Socket, dispatch: Dispatch, clock: Clock): void {
+  const session = new Session(dispatch, clock, (text) => {
+    // Reading on while the client does not would pile up replies without bound.
+    if (!socket.write(text, "latin1")) socket.pause();
+  });
+  socket.on("data", (bytes: Buffer) => session.receive(bytes.toString("latin1")));
+  socket.on("drain", () => socket.resume());
+  // `echo ... | socat` closes its sending side and still waits for the replies.
+  socket.on("end", () => session.whenSettled(() => socket.end()));
+  socket.on("error", () => socket.destroy());
+  socket.on("close", () => session.hangUp());
+}
+
+async function listen(server: Server, given: string): Promise<void> {
+  // Node would take a bare number for a TCP port.
+  const path = given.includes("/") ? given : `./${given}`;
+  if (Buffer.byteLength(path) > MAX_PATH_BYTES) {
+    throw new AgentError("refused", `a socket's path is limited to ${MAX_PATH_BYTES} bytes`);
+  }
+  mkdirSync(dirname(resolvePath(path)), { recursive: true });
+  const existing = lstatSync(path, { throwIfNoEntry: false });
+  if (existing !== undefined) {
+    if (!existing.isSocket()) throw new AgentError("refused", "it exists and is not a socket");
+    if (!(await isAbandoned(path))) throw new AgentError("unavailable", "another program serves it");
+    rmSync(path, { force: true });
+  }
+  await new Promise<void>((resolve, reject) => {
+    const settle = (error?: Error) => {
+      server.off("error", settle).off("listening", settle);
+      if (error === undefined) resolve();
+      else reject(error);
+    };
+    server.on("error", settle).on("listening", settle).listen({ path });
+  });
+  // Whoever can connect can power the node off.
+  chmodSync(path, 0o600);
+}
+
+function isAbandoned(path: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const probe = connect({ path }, () => {
+      probe.destroy();
+      resolve(false);
+    });
+    probe.on("error", ({ code }: NodeJS.ErrnoException) => resolve(code === "ECONNREFUSED" || code === "ENOENT"));
+  });
+}
