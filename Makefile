@@ -6,7 +6,7 @@ LOCKED := mkdir -p _out && flock _out/.lock
 STEP := $(LOCKED) $(NODE) build/main.ts
 export PATH := $(PATH):$(CURDIR)/_out/peers/conda/bin
 
-.PHONY: help packages proto addons binary lint format types test e2e demo bench clean
+.PHONY: help packages proto addons binary extension lint format types test e2e demo bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -26,6 +26,9 @@ addons: packages
 
 binary: packages ## Build _out/talos-guest-agent and its two addons for this machine
 	@$(STEP) binary
+
+extension: packages ## Build the extension: _out/extension-oci/ and _out/extension-ARCH.tar [ARCHES="amd64 arm64"]
+	@$(STEP) extension
 
 lint: packages ## Check format, lint rules and the imports between folders
 	@$(NODE) node_modules/.bin/biome ci --colors=off --error-on-warnings

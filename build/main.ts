@@ -1,14 +1,17 @@
 // The Makefile's way into build/. Modules load on demand, as most steps need few of them.
 import path from "node:path";
 import { BuildError, OUT } from "./project.ts";
-import { findTarget } from "./targets.ts";
+import { findTarget, TARGETS } from "./targets.ts";
 
 const output = path.resolve(process.env.OUTPUT || OUT);
+
+const targets = () => process.env.ARCHES?.match(/[^\s,]+/g)?.map(findTarget) ?? TARGETS;
 
 const steps: Record<string, () => Promise<unknown>> = {
   proto: async () => (await import("./proto.ts")).generateProto(),
   addons: async () => (await import("./addons.ts")).compileAddons(findTarget(process.arch), output),
   binary: async () => (await import("./binary.ts")).buildBinary(findTarget(process.arch), output),
+  extension: async () => (await import("./extension/index.ts")).buildExtension(targets(), output),
 };
 
 try {

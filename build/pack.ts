@@ -9,23 +9,28 @@ import { emulator, isHost, type Target, toolchain } from "./targets.ts";
 
 type Sea = (entry: string, options: object) => Promise<void>;
 
+// pkg makes the code cache with process.execPath when the target is not this machine, and that is the only way to
+// give the generator its flags. So every Node goes to pkg under an architecture that we never build on.
+const FOREIGN = "s390x";
+
 /**
  * Makes one executable of Node and the bundle, with pkg. Its command line passes on neither Node's flags nor the code
  * cache, so this calls its inner module, and package.json pins pkg exactly.
  */
 export async function pack(code: string, node: PinnedNode, target: Target, output: string): Promise<void> {
-  const sea: Sea = createRequire(import.meta.url)("@yao-pkg/pkg/lib-es5/sea.js").default;
+  const require = createRequire(import.meta.url);
+  const sea: Sea = require("@yao-pkg/pkg/lib-es5/sea.js").default;
+  require("@yao-pkg/pkg/lib-es5/log.js").log.info = () => {};
+
   const work = mkdtempSync(path.join(OUT, ".pack-"));
   const saved = { env: { ...process.env }, execPath: process.execPath };
   try {
     const entry = path.join(work, `${NAME}.cjs`);
     writeFileSync(entry, code);
-    const stripped = seedDownloadCache(work, node, target);
-    // A code cache is good only for the Node that made it, under the same flags. For a foreign target, pkg runs execPath.
-    if (!isHost(target)) process.execPath = writeEmulatorScript(work, stripped, target);
-    Object.assign(process.env, { HOME: work, TMPDIR: work, NODE_OPTIONS: NODE_FLAGS.join(" ") });
+    process.execPath = writeGenerator(work, seedDownloadCache(work, node, target), target);
+    Object.assign(process.env, { HOME: work, TMPDIR: work });
     await sea(entry, {
-      targets: [{ nodeRange: `node${node.version}`, platform: "linux", arch: target.nodeArch, output }],
+      targets: [{ nodeRange: `node${node.version}`, platform: "linux", arch: FOREIGN, output }],
       seaConfig: {
         // The binary records this path. pkg works in a new folder under TMPDIR, from where it is always the same.
         main: `../${NAME}.cjs`,
@@ -36,7 +41,8 @@ export async function pack(code: string, node: PinnedNode, target: Target, outpu
       },
     });
   } finally {
-    for (const name of ["HOME", "TMPDIR", "NODE_OPTIONS"]) delete process.env[name];
+    delete process.env.HOME;
+    delete process.env.TMPDIR;
     Object.assign(process.env, saved.env);
     process.execPath = saved.execPath;
     rmSync(work, { recursive: true });
@@ -45,7 +51,7 @@ export async function pack(code: string, node: PinnedNode, target: Target, outpu
 
 /** Puts our checked Node where pkg keeps its downloads, so that it downloads nothing. */
 function seedDownloadCache(home: string, node: PinnedNode, target: Target): string {
-  const release = path.join(home, ".pkg-cache/sea", `node-v${node.version}-linux-${target.nodeArch}`);
+  const release = path.join(home, ".pkg-cache/sea", `node-v${node.version}-linux-${FOREIGN}`);
   const binary = path.join(release, "bin/node");
   mkdirSync(path.dirname(binary), { recursive: true });
   // Stripping the finished binary instead would break it.
@@ -54,9 +60,14 @@ function seedDownloadCache(home: string, node: PinnedNode, target: Target): stri
   return binary;
 }
 
-function writeEmulatorScript(folder: string, node: string, target: Target): string {
-  const script = path.join(folder, "emulated-node");
-  const command = `${emulator(target).join(" ")} "$(dirname "$0")/${path.relative(folder, node)}"`;
-  writeFileSync(script, `#!/bin/sh\nexec ${command} "$@"\n`, { mode: 0o755 });
+/**
+ * V8 takes a code cache only from the same Node under the same flags. The cache holds string hashes, so it is
+ * reproducible only with a fixed seed; the running agent still picks a random one.
+ */
+function writeGenerator(folder: string, node: string, target: Target): string {
+  const script = path.join(folder, "generator");
+  const program = [...(isHost(target) ? [] : emulator(target)), `"$(dirname "$0")/${path.relative(folder, node)}"`];
+  const command = [...program, ...NODE_FLAGS, "--random-seed=1"].join(" ");
+  writeFileSync(script, `#!/bin/sh\nunset NODE_OPTIONS\nexec ${command} "$@"\n`, { mode: 0o755 });
   return script;
 }

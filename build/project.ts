@@ -8,3 +8,6 @@ export const VERSION: string = JSON.parse(readFileSync(path.join(TOP, "package.j
 
 /** A failure that the user can mend, so it is printed without a stack. */
 export class BuildError extends Error {}
+
+/** The time on every file and document. It is never the clock's, so that two builds give the same bytes. */
+export const BUILD_TIME = new Date(Number(process.env.SOURCE_DATE_EPOCH || 0) * 1000).toISOString().replace(".000", "");
