@@ -1,0 +1,74 @@
+import { watch } from "node:fs";
+import { join } from "node:path";
+import type { Look, SourceKind } from "../model/metadata.ts";
+import type { MetadataSources } from "../model/ports.ts";
+import { isAttachedDeviceName } from "./block-devices.ts";
+import { openDrives } from "./drives.ts";
+import { ABSENT, failed } from "./finding.ts";
+import { readFwCfg } from "./fw-cfg.ts";
+import { type GetGuestinfo, readGuestinfo, readOvf } from "./guestinfo.ts";
+import { openSeeds, readOverrides } from "./seed.ts";
+import { substanceOf } from "./substance.ts";
+
+export interface SourcesOptions {
+  /** The folder that stands for `/`. */
+  readonly root: string;
+  readonly getGuestinfo: GetGuestinfo;
+  /** The node's name servers, for a seed URL with a host name. Without any, `etc/resolv.conf` under `root` is tried. */
+  readonly nameservers?: () => readonly string[];
+}
+
+export function openSources({ root, getGuestinfo, nameservers = () => [] }: SourcesOptions): MetadataSources {
+  const readDrives = openDrives(root);
+  const readSeed = openSeeds(root, nameservers);
+
+  async function look(kinds: readonly SourceKind[], signal: AbortSignal): Promise<Look> {
+    const get = (key: string) => getGuestinfo(key, signal);
+    let drives: ReturnType<typeof readDrives> | undefined;
+    async function read(kind: SourceKind): Promise<Look> {
+      if (kind === "guestinfo") return readGuestinfo(get);
+      if (kind === "ovf") return readOvf(get);
+      if (kind === "smbios" || kind === "cmdline") return readSeed(kind, signal);
+      if (kind === "fw_cfg") return withOverrides(root, readFwCfg(root));
+      drives ??= readDrives(kinds, signal);
+      return withOverrides(root, (await drives)(kind));
+    }
+
+    let fallback: Look | undefined;
+    for (const kind of kinds) {
+      const outcome = await read(kind).catch((error: unknown) => failed(kind, error));
+      signal.throwIfAborted();
+      if (outcome.outcome === "absent") continue;
+      // A source that fails ends the search: a lower one could describe another machine.
+      if (outcome.outcome !== "found") return outcome;
+      const substance = substanceOf(outcome.raw);
+      if (substance === "metadata") return outcome;
+      if (substance === "extras") fallback ??= outcome;
+    }
+    return fallback ?? ABSENT;
+  }
+
+  return { look, onArrival: (listener, signal) => watchDevices(root, listener, signal) };
+}
+
+/**
+ * `h=` and `i=` name the machine whatever `kinds` says. Otherwise the name would change on the second boot, when the
+ * ledger narrows the search to the volume's kind. No workload can write them.
+ */
+function withOverrides(root: string, look: Look): Look {
+  const overrides = look.outcome === "found" ? readOverrides(root) : undefined;
+  if (look.outcome !== "found" || overrides === undefined) return look;
+  return { outcome: "found", raw: { ...look.raw, files: { ...look.raw.files, overrides } } };
+}
+
+function watchDevices(root: string, listener: () => void, signal: AbortSignal): void {
+  try {
+    const watcher = watch(join(root, "dev"), { signal, persistent: false }, (event, name) => {
+      // Every write to a device is a "change", and only "rename" means that a node came or went.
+      if (event === "rename" && name !== null && isAttachedDeviceName(name)) listener();
+    });
+    watcher.on("error", () => watcher.close());
+  } catch {
+    // No /dev, or no inotify watch to spare. The caller also looks on a timer.
+  }
+}

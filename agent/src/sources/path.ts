@@ -1,0 +1,121 @@
+import { closeSync, openSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { openImage, type PlacedVolume } from "../media/open.ts";
+import type { Entry } from "../media/volume.ts";
+import type { Look } from "../model/metadata.ts";
+import { decodeValue, isGzip, tooLarge } from "./decode.ts";
+import { readerOf } from "./device.ts";
+import {
+  ABSENT,
+  addDecoded,
+  conclude,
+  emptyFinding,
+  errorCode,
+  failed,
+  MAX_ENCODING_GROWTH,
+  refused,
+  sizeLimit,
+} from "./finding.ts";
+import { MAX_OVF_BYTES, ovfLook, readGuestinfo } from "./guestinfo.ts";
+import { inflateImage } from "./gzipped-image.ts";
+import { readConfigDrive, readNoCloud } from "./layouts.ts";
+import { findEntry } from "./names.ts";
+import { readSmallFile, readSmallText } from "./small-file.ts";
+import { isBlank, quoted } from "./text.ts";
+import { findDisagreement, readLabelledVolumes } from "./volumes.ts";
+
+const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
+const MAX_VALUE_BYTES = sizeLimit("user-data") * MAX_ENCODING_GROWTH;
+
+/** Reads a folder laid out like a volume or like guestinfo keys, a disk image, or one document. Never rejects. */
+export async function readPath(path: string): Promise<Look> {
+  try {
+    const stats = statSync(path);
+    if (stats.isDirectory()) return await readFolder(path);
+    const image = stats.isFile() || stats.isBlockDevice() ? await readImage(path) : undefined;
+    return image ?? readDocument(path);
+  } catch (error) {
+    return errorCode(error) === "ENOENT"
+      ? { outcome: "unreadable", cause: `${path}: no such file or folder` }
+      : failed(path, error);
+  }
+}
+
+function listFolder(folder: string): Entry[] {
+  return readdirSync(folder, { withFileTypes: true }).map((entry): Entry => {
+    const path = join(folder, entry.name);
+    const named = { name: entry.name, shortened: false };
+    const target = entry.isSymbolicLink() ? statSync(path, { throwIfNoEntry: false }) : entry;
+    if (target?.isDirectory()) return { ...named, kind: "folder", list: async () => listFolder(path) };
+    return { ...named, kind: "file", read: async (maxBytes) => readSmallFile(path, maxBytes) ?? new Uint8Array() };
+  });
+}
+
+async function readFolder(path: string): Promise<Look> {
+  const entries = listFolder(path);
+  const keyFile = (key: string) => findEntry(entries, "file", key) ?? findEntry(entries, "file", `guestinfo.${key}`);
+  const has = (name: string) => findEntry(entries, "file", name) !== undefined;
+  if (keyFile("metadata") !== undefined) return readGuestinfo(async (key) => keyFile(key)?.read(MAX_VALUE_BYTES));
+  const ovf = findEntry(entries, "file", "ovf-env.xml") ?? keyFile("ovfEnv");
+  if (ovf !== undefined) return ovfLook(await ovf.read(MAX_OVF_BYTES + 1), path);
+  const finding = (await readConfigDrive(entries, path)) ?? (await readNoCloud(entries, path));
+  const look = conclude("cdrom", path, finding);
+  if (look.outcome !== "absent" || ["meta-data", "network-config", "user-data", "meta_data.json"].some(has))
+    return look;
+  const reason = "no metadata here: expected meta-data, network-config, metadata, ovf-env.xml or openstack/latest/";
+  return refused({ source: path, reason });
+}
+
+/** Undefined if the file is not a disk image. */
+async function readImage(path: string): Promise<Look | undefined> {
+  const descriptor = openSync(path, "r");
+  try {
+    const readFile = readerOf(descriptor);
+    const head = await readFile(0, 4096);
+    if (isGzip(head) && !startsLikeImage(head)) return undefined;
+    const volumes = await openImage(isGzip(head) ? await inflateImage(path) : readFile);
+    if (volumes.length > 0) return await chooseVolume(path, volumes);
+    if (!isGzip(head) && !hasZeroRun(head)) return undefined;
+    return refused({ source: path, reason: "it is neither text nor a raw image with an ISO9660 or FAT volume" });
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Every image format starts with padding, and no text has it, not even UTF-32. */
+function hasZeroRun(bytes: Uint8Array): boolean {
+  return Buffer.from(bytes).includes(Buffer.alloc(8));
+}
+
+function startsLikeImage(gzipHead: Uint8Array): boolean {
+  const zlib = process.getBuiltinModule("node:zlib");
+  try {
+    return hasZeroRun(zlib.gunzipSync(gzipHead, { finishFlush: zlib.constants.Z_SYNC_FLUSH }).subarray(0, 4096));
+  } catch {
+    return false;
+  }
+}
+
+async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Promise<Look> {
+  const looks = await readLabelledVolumes(volumes, volumes[0]?.volume.format === "ISO9660" ? "cdrom" : "disk", path);
+  if (looks.length === 0) {
+    const labels = volumes.flatMap(({ volume }) => volume.labels).map(quoted);
+    const state = labels.length === 0 ? "has no label" : `is labelled ${labels.join(", ")}`;
+    return refused({ source: path, reason: `the volume ${state}; a node reads only one labelled cidata or config-2` });
+  }
+  const found = looks.filter((look) => look.outcome === "found");
+  const failure = looks.find((look) => look.outcome === "refused" || look.outcome === "unreadable");
+  return failure ?? findDisagreement(found.map((look) => look.raw)) ?? found[0] ?? ABSENT;
+}
+
+function readDocument(path: string): Look {
+  const stored = readSmallFile(path, MAX_DOCUMENT_BYTES + 1) ?? new Uint8Array();
+  if (isBlank(stored)) return ABSENT;
+  const limit = sizeLimit("document");
+  const encoding = readSmallText(`${path}.encoding`);
+  const finding = emptyFinding();
+  const decoded =
+    stored.length > MAX_DOCUMENT_BYTES ? tooLarge(path, limit) : decodeValue(stored, encoding, path, limit);
+  addDecoded(finding, "document", stored, decoded);
+  return conclude("cdrom", path, finding);
+}
