@@ -1,0 +1,27 @@
+import { VmtoolsError, type VmtoolsErrorCode } from "node-vmtools-rpc";
+import { AgentError, describeError, type ErrorCode } from "../../model/error.ts";
+
+const CODES: Record<VmtoolsErrorCode, ErrorCode> = {
+  unsupported: "unsupported",
+  unavailable: "unavailable",
+  lost: "unavailable",
+  timeout: "unavailable",
+  "too-large": "refused",
+  refused: "refused",
+};
+
+export function toAgentError(error: unknown, subject: string): unknown {
+  if (!(error instanceof VmtoolsError)) return error;
+  const message = error.message.includes(subject) ? error.message : `${subject}: ${error.message}`;
+  return new AgentError(CODES[error.code], message, error);
+}
+
+/** Whether the same request would fail again. */
+export function isRefusal(error: unknown): boolean {
+  return !(error instanceof VmtoolsError) || CODES[error.code] === "refused";
+}
+
+/** The library's messages hold no values, so they are as safe to publish as our own. */
+export function describeFailure(error: unknown): string {
+  return error instanceof VmtoolsError ? error.message : describeError(error);
+}

@@ -1,0 +1,74 @@
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { dmiSaysVmware, getGuestinfo, openVmtools, type Vmtools, VmtoolsError } from "node-vmtools-rpc";
+import type { ChannelContext, Clock, Logger } from "../../model/ports.ts";
+import { runChannel } from "./channel.ts";
+import { toAgentError } from "./failure.ts";
+
+export interface Vmware {
+  /** Undefined if `guestinfo.KEY` is unset or this is no VMware guest. Rejects if the host refuses or fails. */
+  getGuestinfo(key: string, signal: AbortSignal): Promise<Uint8Array | undefined>;
+  /** Serves the host until `signal` aborts. Off VMware it returns at once. */
+  run(context: ChannelContext, signal: AbortSignal): Promise<void>;
+}
+
+export interface VmwareOptions {
+  readonly root: string;
+  readonly clock: Clock;
+  readonly log: Logger;
+}
+
+interface Detection {
+  readonly tools?: Vmtools;
+  /** Why the host was not looked for. */
+  readonly detail?: string;
+  /** Set if the firmware says VMware and the host is out of reach all the same. */
+  readonly failure?: VmtoolsError;
+}
+
+/** Beside the binary, or in the build's output when the agent runs from source. */
+function addonPath(): string {
+  const shipped = join(dirname(process.execPath), "vmtools.node");
+  const fromSource = import.meta.filename.endsWith(".ts") && !existsSync(shipped);
+  return fromSource ? join(import.meta.dirname, "../../../../_out/vmtools.node") : shipped;
+}
+
+/** A scratch root on a developer's own VMware guest must not reach that guest's hypervisor. */
+export function isForeignHypervisor(root: string, machineRoot = "/"): boolean {
+  return resolve(root) !== machineRoot && dmiSaysVmware(machineRoot) && !dmiSaysVmware(root);
+}
+
+function detect({ root, clock }: VmwareOptions): Detection {
+  if (isForeignHypervisor(root)) return { detail: "the machine is a VMware guest, but the given root is not" };
+  try {
+    return { tools: openVmtools({ addonPath: addonPath(), root, clock }) };
+  } catch (error) {
+    if (!(error instanceof VmtoolsError)) throw error;
+    return { detail: error.message, failure: dmiSaysVmware(root) ? error : undefined };
+  }
+}
+
+export function openVmware(options: VmwareOptions): Vmware {
+  let detection: Detection | undefined;
+  const detected = () => (detection ??= detect(options));
+  return {
+    async getGuestinfo(key, signal) {
+      const { tools, failure } = detected();
+      try {
+        if (failure) throw failure;
+        return tools && (await getGuestinfo(tools, key, signal));
+      } catch (error) {
+        throw toAgentError(error, `guestinfo.${key}`);
+      }
+    },
+    async run(context, signal) {
+      const { tools, detail, failure } = detected();
+      if (tools) return runChannel(tools, context, signal);
+      options.log.debug("no VMware host");
+      context.setStatus(
+        detail === undefined ? { state: "absent" } : { state: "absent", detail },
+        failure ? [`vCenter gets no reports: ${failure.message}`] : [],
+      );
+    },
+  };
+}

@@ -1,0 +1,116 @@
+import type { Clock } from "../../model/ports.ts";
+import { same } from "../../model/same.ts";
+import { describeFailure, isRefusal } from "./failure.ts";
+
+/** One thing that the host should know. It is sent again whenever `value` differs. */
+export interface Fact {
+  readonly name: string;
+  readonly value: unknown;
+  send(signal: AbortSignal): Promise<void>;
+}
+
+export interface Trouble {
+  /** The host said no, as opposed to not being reached. */
+  readonly refused: boolean;
+  readonly cause: string;
+}
+
+const FIRST_RETRY_MS = 200;
+const LAST_RETRY_MS = 5000;
+
+/** Keeps the host's knowledge equal to a list of facts, most urgent first. */
+export class Publisher {
+  readonly #facts: () => readonly Fact[];
+  readonly #onProgress: () => void;
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  readonly #sent = new Map<string, unknown>();
+  readonly #troubles = new Map<string, Trouble>();
+  /** Facts that did not get through. They wait for the retry timer, whatever else changes. */
+  readonly #resting = new Set<string>();
+  #running: Promise<void> | undefined;
+  #cancelRetry: (() => void) | undefined;
+  #retryMs = FIRST_RETRY_MS;
+
+  /** `onProgress` is called when `troubles` may have changed. */
+  constructor(facts: () => readonly Fact[], onProgress: () => void, clock: Clock, signal: AbortSignal) {
+    this.#facts = facts;
+    this.#onProgress = onProgress;
+    this.#clock = clock;
+    this.#signal = signal;
+    signal.addEventListener("abort", () => this.#cancelRetry?.(), { once: true });
+  }
+
+  /** By the name of the fact. */
+  get troubles(): ReadonlyMap<string, Trouble> {
+    return this.#troubles;
+  }
+
+  /** Sends what changed. Resolves when nothing more can be sent now, and never rejects. */
+  publish(): Promise<void> {
+    // The first step is deferred, so that a caller's own changes are complete before the facts are read.
+    this.#running ??= Promise.resolve().then(() => this.#drain());
+    return this.#running;
+  }
+
+  /** Sends the facts that `matches` picks, though the host has had them. */
+  resend(matches: (name: string) => boolean): Promise<void> {
+    for (const name of [...this.#sent.keys(), ...this.#resting].filter(matches)) {
+      this.#sent.delete(name);
+      this.#resting.delete(name);
+    }
+    return this.publish();
+  }
+
+  /** The list is read afresh after each message, so a new address overtakes whatever was queued. */
+  async #drain(): Promise<void> {
+    while (!this.#signal.aborted) {
+      const facts = this.#facts();
+      const due = facts.find(({ name, value }) => !this.#resting.has(name) && !same(this.#sent.get(name), value));
+      if (due === undefined) {
+        this.#forgetAllBut(facts);
+        break;
+      }
+      await this.#send(due);
+    }
+    this.#running = undefined;
+    if (this.#signal.aborted) return;
+    if ([...this.#troubles.values()].every(({ refused }) => refused)) this.#retryMs = FIRST_RETRY_MS;
+    this.#onProgress();
+  }
+
+  async #send(fact: Fact): Promise<void> {
+    // Marked first: a reset that arrives meanwhile must leave it unsent.
+    this.#sent.set(fact.name, fact.value);
+    try {
+      await fact.send(this.#signal);
+      this.#troubles.delete(fact.name);
+    } catch (error) {
+      if (this.#signal.aborted) return;
+      const refused = isRefusal(error);
+      this.#troubles.set(fact.name, { refused, cause: describeFailure(error) });
+      if (!refused) this.#retryLater(fact.name);
+      this.#onProgress();
+    }
+  }
+
+  #retryLater(name: string): void {
+    this.#sent.delete(name);
+    this.#resting.add(name);
+    this.#cancelRetry ??= this.#clock.after(this.#retryMs, () => {
+      this.#cancelRetry = undefined;
+      this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
+      this.#resting.clear();
+      void this.publish();
+    });
+  }
+
+  /** A fact that left the list is news when it returns: another agent may have spoken in between. */
+  #forgetAllBut(facts: readonly Fact[]): void {
+    for (const name of [...this.#sent.keys(), ...this.#troubles.keys()]) {
+      if (facts.some((fact) => fact.name === name)) continue;
+      this.#sent.delete(name);
+      this.#troubles.delete(name);
+    }
+  }
+}

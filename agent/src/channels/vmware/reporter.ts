@@ -1,0 +1,124 @@
+import { release, uptime } from "node:os";
+import type { Disk, OsInfo, Requester } from "node-vmtools-rpc";
+import type { ChannelContext } from "../../model/ports.ts";
+import type { GuestReport } from "../../model/report.ts";
+import { sleep } from "../../model/sleep.ts";
+import { disksFact, hostNameFact, Name, networkFacts, osFact, STATUS_KEY, statusFact, toolsFacts } from "./facts.ts";
+import { describeFailure } from "./failure.ts";
+import { describeOs, toDisk, toNicInfo } from "./guest-description.ts";
+import { type Fact, Publisher } from "./publisher.ts";
+import { applyRedaction, planRedaction, type Redaction } from "./redact.ts";
+
+/** Uptime and free space change without an event. open-vm-tools looks as often. */
+const REFRESH_MS = 30_000;
+
+/** Everything that the agent tells the host unasked. */
+export class Reporter {
+  readonly #rpci: Requester;
+  readonly #context: ChannelContext;
+  readonly #signal: AbortSignal;
+  readonly #publisher: Publisher;
+  readonly #toolsFacts: readonly Fact[];
+  readonly #kernel = release();
+  #report: { readonly source: GuestReport; readonly facts: readonly Fact[] } | undefined;
+  #sawNics = false;
+  #disks: readonly Disk[] = [];
+  #readingDisks = false;
+  #exposure: readonly string[] = [];
+
+  /** `onChange` is called when `outage` or `warnings` may have changed. */
+  constructor(rpci: Requester, context: ChannelContext, onChange: () => void, signal: AbortSignal) {
+    this.#rpci = rpci;
+    this.#context = context;
+    this.#signal = signal;
+    this.#toolsFacts = toolsFacts(rpci, context.agentVersion, uptime);
+    this.#publisher = new Publisher(() => this.#facts(), onChange, context.clock, signal);
+  }
+
+  get os(): OsInfo {
+    return describeOs(this.#context.view.current.report?.talosVersion, this.#kernel, process.arch);
+  }
+
+  /** Why requests do not reach the host, if they do not. */
+  get outage(): string | undefined {
+    return [...this.#publisher.troubles.values()].find(({ refused }) => !refused)?.cause;
+  }
+
+  get warnings(): string[] {
+    // A warning about the status key would change the status, and so be the cause of the next attempt.
+    const refusals = [...this.#publisher.troubles].filter(([name, { refused }]) => refused && name !== STATUS_KEY);
+    return [...this.#exposure, ...refusals.map(([, { cause }]) => cause)];
+  }
+
+  async run(): Promise<void> {
+    const { view, clock } = this.#context;
+    let phase: string | undefined;
+    const follow = () => {
+      void this.#publisher.publish();
+      // Volumes are mounted as the stages go by.
+      const { report, stage, rivals } = view.current;
+      const previous = phase;
+      phase = report && `${stage} ${rivals.vmware}`;
+      if (phase !== previous) void this.#readDisks();
+    };
+    view.subscribe(follow, this.#signal);
+    follow();
+    for (;;) {
+      await sleep(clock, REFRESH_MS, this.#signal);
+      if (this.#signal.aborted) return this.#publisher.publish();
+      void this.resend((name) => name === Name.uptime || this.#publisher.troubles.has(name));
+      void this.#readDisks();
+    }
+  }
+
+  resend(matches: (name: string) => boolean): Promise<void> {
+    return this.#publisher.resend(matches);
+  }
+
+  #facts(): Fact[] {
+    const view = this.#context.view.current;
+    const redaction = planRedaction(view);
+    const own = [statusFact(this.#rpci, view.status), ...(redaction ? [this.#redactionFact(redaction)] : [])];
+    if (view.rivals.vmware) return own;
+    const disks = this.#disks.length > 0 ? [disksFact(this.#rpci, this.#disks)] : [];
+    return [...(view.report ? this.#reportFacts(view.report) : []), ...this.#toolsFacts, ...disks, ...own];
+  }
+
+  #reportFacts(report: GuestReport): readonly Fact[] {
+    if (this.#report?.source === report) return this.#report.facts;
+    // Talos lists no link until udev has settled, and the host may still have the list from before our restart.
+    this.#sawNics ||= report.nics.length > 0;
+    const facts = [
+      ...(this.#sawNics ? networkFacts(this.#rpci, report, toNicInfo(report)) : []),
+      ...(report.hostname ? [hostNameFact(this.#rpci, report.hostname)] : []),
+      osFact(this.#rpci, this.os),
+    ];
+    this.#report = { source: report, facts };
+    return facts;
+  }
+
+  #redactionFact(redaction: Redaction): Fact {
+    const send = async (signal: AbortSignal) => {
+      const { blanked, warnings } = await applyRedaction(this.#rpci, redaction, signal);
+      for (const key of blanked) this.#context.log.info(`blanked guestinfo.${key}`);
+      this.#exposure = warnings;
+    };
+    return { name: "redaction", value: redaction, send };
+  }
+
+  async #readDisks(): Promise<void> {
+    const { view, storage, log } = this.#context;
+    if (this.#readingDisks || view.current.rivals.vmware || view.current.report === undefined) return;
+    this.#readingDisks = true;
+    try {
+      // The addresses go out first.
+      await this.#publisher.publish();
+      this.#disks = (await storage.filesystems(this.#signal)).map(toDisk);
+      void this.#publisher.publish();
+    } catch (error) {
+      log.debug("cannot list the disks for the VMware host", { cause: describeFailure(error) });
+    } finally {
+      this.#readingDisks = false;
+    }
+  }
+}
