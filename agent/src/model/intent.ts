@@ -1,5 +1,6 @@
 import type { Cidr, Ip, Mac } from "./address.ts";
 import type { SourceKind } from "./metadata.ts";
+import type { Refusal } from "./result.ts";
 
 // Every type here is plain JSON data: an Intent is kept under /run across restarts. It holds no user data.
 
@@ -76,11 +77,26 @@ export interface NicMatch {
   readonly drivers?: readonly string[];
 }
 
+/** Where the metadata says something, for messages. */
+export type Place = Pick<Refusal, "source" | "line" | "field">;
+
+export interface EthernetIntent {
+  readonly kind: "ethernet";
+  readonly match: NicMatch;
+  /** The name that cloud-init would give the NIC. Nothing is renamed. */
+  readonly setName?: string;
+  /** The rest of the metadata holds without this NIC. */
+  readonly optional?: boolean;
+}
+
 /** A link as the metadata describes it. `members` and `parent` hold other links' ids. */
-export type LinkIntent = LinkSettings & { readonly id: string } & (
-    | { readonly kind: "ethernet"; readonly match: NicMatch }
-    | VirtualLink
-  );
+export type LinkIntent = LinkSettings & {
+  /** Any text for an ethernet link. For the others it is their name, unless they are `unnamed`. */
+  readonly id: string;
+  /** A VLAN that takes its name from its parent and its number. */
+  readonly unnamed?: boolean;
+  readonly place?: Place;
+} & (EthernetIntent | VirtualLink);
 
 /** What the metadata asks for, in terms that no longer depend on its dialect. */
 export interface Intent<Link = LinkIntent> {
@@ -94,6 +110,8 @@ export interface Intent<Link = LinkIntent> {
   /** The guestinfo keys that cloud-init's `redact` names, such as `userdata`. */
   readonly redact: readonly string[];
   readonly warnings: readonly string[];
+  /** A link, route or rule that the agent cannot express was left out. A warning says which. */
+  readonly partial?: boolean;
 }
 
 /** A physical NIC of the machine. */
@@ -105,7 +123,10 @@ export interface Nic {
   readonly altNames?: readonly string[];
 }
 
-/** A link tied to this machine. An ethernet link has its NIC's name; `members` and `parent` hold link names. */
+/**
+ * A link tied to this machine. An ethernet link has its NIC's name; `members` and `parent` hold link names.
+ * `mac` is empty when the machine's NICs are not known and the metadata gives none.
+ */
 export type MatchedLink = LinkSettings & { readonly name: string } & (
     | { readonly kind: "ethernet"; readonly mac: Mac }
     | VirtualLink

@@ -11,6 +11,7 @@ export interface RawMetadata {
   readonly origin: string;
   /** Contents by their conventional names, such as `metadata`, `network-config` or `network_data.json`. */
   readonly files: Readonly<Record<string, Uint8Array>>;
+  readonly warnings?: readonly string[];
 }
 
 /** The outcome of probing the machine once. */

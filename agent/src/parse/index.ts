@@ -1,0 +1,79 @@
+import type { Intent } from "../model/intent.ts";
+import type { RawMetadata } from "../model/metadata.ts";
+import { boundWarnings, quote } from "../model/quote.ts";
+import type { Result } from "../model/result.ts";
+import { emptyNotes, type Field, fail, isEmpty, readDocument, textOf } from "./field.ts";
+import { finishNetwork } from "./finish-network.ts";
+import { readInterfaces } from "./interfaces.ts";
+import { readGuestinfo, readNoCloud, readOpenStackMeta } from "./meta-data.ts";
+import { emptyNetwork } from "./network.ts";
+import { readNetworkConfig } from "./network-config.ts";
+import { readOvf } from "./ovf.ts";
+import { type DecodeValue, openText, type Reading, type TextFile } from "./reading.ts";
+import { attempt } from "./refused.ts";
+import { readAnyDocument } from "./sniff.ts";
+import { readUserData } from "./user-data.ts";
+
+export type { DecodeValue } from "./reading.ts";
+
+/** Says what a source's files ask for, or why they cannot be used. */
+export function parseMetadata(raw: RawMetadata, decodeValue: DecodeValue): Result<Intent> {
+  return attempt(() => {
+    const reading: Reading = { decodeValue, notes: emptyNotes(), network: emptyNetwork(), redact: [] };
+    readFiles(reading, raw);
+    const userData = raw.files["user-data"] ?? reading.userData;
+    if (userData)
+      readUserData(reading, userData, raw.kind === "guestinfo" ? "guestinfo.userdata" : `${raw.origin}: user-data`);
+    const network = finishNetwork(reading.network);
+    const intent: Intent = {
+      source: { kind: raw.kind, origin: raw.origin },
+      instanceId: reading.instanceId,
+      hostname: reading.hostname,
+      ...network,
+      redact: reading.redact,
+      warnings: boundWarnings(reading.notes.warnings),
+      partial: reading.notes.partial || undefined,
+    };
+    // Drops the undefined fields, so that an Intent equals its own copy under /run.
+    return JSON.parse(JSON.stringify(intent)) as Intent;
+  });
+}
+
+/** One source has one layout. A folder with several is read by the first, in the order of the sources. */
+function readFiles(reading: Reading, { files, origin }: RawMetadata): void {
+  function open(name: string): TextFile | undefined {
+    const bytes = files[name];
+    const isWholeSource = name === "metadata" || name === "ovf-env.xml" || origin.endsWith(name);
+    return bytes && openText(bytes, isWholeSource ? origin : `${origin}: ${name}`, reading.notes);
+  }
+  function parse(name: string): Field | undefined {
+    const file = open(name);
+    const root = file && readDocument(file.text, file.input);
+    return root && !isEmpty(root.value) ? root : undefined;
+  }
+
+  if (files.document) {
+    readAnyDocument(reading, files.document, origin);
+  } else if (files.metadata) {
+    const root = parse("metadata");
+    if (root) readGuestinfo(reading, root);
+  } else if (files["ovf-env.xml"]) {
+    const file = open("ovf-env.xml");
+    if (file) readOvf(reading, file);
+  } else {
+    const config = parse("network-config") ?? parse("network_data.json");
+    const openStack = parse("meta_data.json");
+    const pointer = openStack && readOpenStackMeta(reading, openStack);
+    const noCloud = parse("meta-data");
+    if (noCloud) readNoCloud(reading, noCloud, (config ?? pointer) !== undefined);
+    if (config) {
+      readNetworkConfig(config, reading.network);
+    } else if (pointer) {
+      const name = /content\/[\w.-]+$/.exec(textOf(pointer).slice(-64))?.[0];
+      const file = (name && open(name)) || fail(pointer, `the file ${quote(textOf(pointer))} is missing`);
+      readInterfaces(file.text, file.input, reading.network);
+    }
+  }
+  const overrides = parse("overrides");
+  if (overrides) readNoCloud(reading, overrides, true);
+}

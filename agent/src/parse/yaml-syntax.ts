@@ -1,0 +1,111 @@
+import { Composer, CST, type Document, type ErrorCode, Lexer, Parser } from "yaml";
+import { LIMITS } from "../model/limits.ts";
+import { Refused } from "./refused.ts";
+
+export const TOO_MANY_NODES = "it is past the limit of 100,000 YAML nodes, counted with aliases expanded";
+export const TOO_DEEP = `it is past the limit of ${LIMITS.nestingLevels} levels of nesting`;
+
+// The library's own messages may quote the text around the fault, which can be a secret.
+const CAUSES: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: "a tab is used for indentation, and YAML allows only spaces",
+  BAD_INDENT: "the indentation does not line up, or a bracket is not closed",
+  BLOCK_AS_IMPLICIT_KEY: "the indentation does not line up, or a value with a colon needs quotation marks",
+  BLOCK_IN_FLOW: "a bracket is not closed, or a comma is missing",
+  MULTILINE_IMPLICIT_KEY: "a key lacks its colon, or the space after it",
+  MISSING_CHAR: "a colon, dash, comma, space, closing bracket or closing quotation mark is missing",
+  BAD_DQ_ESCAPE: "a backslash starts no known escape",
+  BAD_SCALAR_START: "a value starts with a character that needs quotation marks",
+  UNEXPECTED_TOKEN: "something unexpected stands here; check the indentation, brackets and quotation marks",
+};
+
+export interface Syntax {
+  readonly documents: readonly Document.Parsed[];
+  readonly lineAt: (offset: number) => number;
+}
+
+/** Parses YAML or JSON with every scalar left as text, at a cost that the limits bound. */
+export function parseSyntax(text: string, source: string): Syntax {
+  const lineStarts: number[] = [];
+  const lineAt = (offset: number) => countUpTo(lineStarts, offset);
+  // The library's check for duplicate keys is quadratic, so the caller makes its own.
+  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false, merge: false });
+  const documents: Document.Parsed[] = [];
+  for (const document of composer.compose(parseTokens(significantLexemes(text, source), lineStarts, source))) {
+    const [error] = document.errors;
+    if (error) {
+      const cause = CAUSES[error.code] ?? error.code.toLowerCase().replaceAll("_", " ");
+      throw new Refused({ source, line: lineAt(error.pos[0]), reason: `not valid YAML or JSON: ${cause}` });
+    }
+    documents.push(document);
+  }
+  return { documents, lineAt };
+}
+
+/** Stands for a line that was dropped. The lexer never yields it, as the text has no NUL. */
+const DROPPED_LINE = "\0";
+
+/**
+ * Lexing is several times cheaper than parsing, so text that must be past the node limit is refused here.
+ * Comments and empty lines count for no limit and would cost the parser an object each: they are dropped.
+ */
+function significantLexemes(text: string, source: string): string[] {
+  const lexemes: string[] = [];
+  const counts = new Map<string | null, number>();
+  let lineStart = 0;
+  let blank = true;
+  let scalarFollows = false;
+  for (const lexeme of new Lexer().lex(text)) {
+    if (scalarFollows) {
+      scalarFollows = false;
+      lexemes.push(lexeme);
+      if (lexeme.endsWith("\n")) [lineStart, blank] = [lexemes.length, true];
+      continue;
+    }
+    const type = CST.tokenType(lexeme);
+    if (type === "newline") {
+      if (blank) lexemes.length = lineStart;
+      lineStart = lexemes.push(blank ? DROPPED_LINE : lexeme);
+      blank = true;
+    } else if (type === "space") {
+      lexemes.push(lexeme);
+    } else if (type !== "comment") {
+      // A node has at most one indicator of each type, so each count is a lower bound.
+      const kind = type !== null && /scalar$|^alias|^flow-...-start/.test(type) ? "node" : type;
+      const count = (counts.get(kind) ?? 0) + 1;
+      if (count > LIMITS.yamlNodes) throw new Refused({ source, reason: TOO_MANY_NODES });
+      counts.set(kind, count);
+      scalarFollows = type === "scalar";
+      blank = false;
+      lexemes.push(lexeme);
+    }
+  }
+  return lexemes;
+}
+
+function* parseTokens(lexemes: readonly string[], lineStarts: number[], source: string): Generator<CST.Token> {
+  const parser = new Parser((offset) => lineStarts.push(offset));
+  lineStarts.push(0);
+  for (const lexeme of lexemes) {
+    if (lexeme === DROPPED_LINE) {
+      lineStarts.push(lineStarts.at(-1) ?? 0);
+      continue;
+    }
+    yield* parser.next(lexeme);
+    // The composer recurses, so depth is checked before it runs. The stack also holds the document and a scalar.
+    if (parser.stack.length > LIMITS.nestingLevels + 2) {
+      throw new Refused({ source, line: lineStarts.length, reason: TOO_DEEP });
+    }
+  }
+  yield* parser.end();
+}
+
+function countUpTo(sorted: readonly number[], value: number): number {
+  let low = 0;
+  let high = sorted.length;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((sorted[middle] ?? 0) <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
