@@ -15,6 +15,11 @@ const RESCAN_MS = { first: 20, last: 60_000 } as const;
 const RETRY_MS = 5000;
 /** Talos restarts a failed service after 5 s. The other agent must find the port still free then. */
 export const RIVAL_GRACE_MS = 15_000;
+/**
+ * How long after the start the port stays closed for want of a NIC to report. Hosts wait patiently for an agent
+ * that is not running yet, while an error from one that is can end Terraform's wait, and costs KubeVirt 10 s.
+ */
+export const FIRST_OPEN_MS = { talosAway: 2000, noNics: 20_000 } as const;
 
 /** Finds the guest agent's virtio-serial port, whenever it appears, and serves it until `signal` aborts. */
 export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal: AbortSignal): Promise<void> {
@@ -25,6 +30,8 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   let cancelTimer = () => {};
   let rival = view.current.rivals.qemu;
   let leaveUntil = Number.NEGATIVE_INFINITY;
+  const startedAt = clock.now();
+  let holdingBack = false;
   const onSigio = () => open?.port.service();
 
   function lookAfter(ms: number): void {
@@ -53,12 +60,24 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     watcher ??= watchDevices();
     const ports = listFolder(root, PORT_CLASS);
     const name = ports.find((port) => readAttribute(root, PORT_CLASS, port, "name") === PORT_NAME);
+    const holdMs = name === undefined ? 0 : firstOpenAt() - clock.now();
+    holdingBack = holdMs > 0;
+    if (holdingBack) {
+      lookAfter(holdMs);
+      return;
+    }
     if (name === undefined) context.setStatus({ state: "absent" });
     else if (attach(`/dev/${name}`)) return;
 
     const longest = name === undefined && watcher !== undefined ? RESCAN_MS.last : RETRY_MS;
     if (ports.length === 0) lookAfter(longest);
     else backOff(longest);
+  }
+
+  function firstOpenAt(): number {
+    const { report } = view.current;
+    if (report === undefined) return startedAt + FIRST_OPEN_MS.talosAway;
+    return report.nics.length === 0 ? startedAt + FIRST_OPEN_MS.noNics : startedAt;
   }
 
   function attach(device: string): boolean {
@@ -121,10 +140,12 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   return new Promise((resolve) => {
     if (signal.aborted) return resolve();
     view.subscribe(({ rivals }) => {
-      if (rivals.qemu === rival) return;
-      rival = rivals.qemu;
-      leaveUntil = clock.now() + RIVAL_GRACE_MS;
-      detach();
+      if (rivals.qemu !== rival) {
+        rival = rivals.qemu;
+        leaveUntil = clock.now() + RIVAL_GRACE_MS;
+        detach();
+      } else if (!holdingBack) return;
+      holdingBack = false;
       look();
     }, signal);
     signal.addEventListener("abort", () => {

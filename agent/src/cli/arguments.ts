@@ -1,0 +1,125 @@
+import { type ParseArgsOptionsConfig, parseArgs } from "node:util";
+
+export class UsageError extends Error {}
+
+interface Command {
+  readonly usage: string;
+  readonly summary: string;
+  readonly takesSource?: boolean;
+  /** Each option with its value's name, if it takes one, and its help text. */
+  readonly options: Readonly<Record<string, readonly [value: string, help: string]>>;
+}
+
+const ROOT = ["DIR", "look for /dev, /sys, /proc, /run and the machined socket under DIR"] as const;
+const JSON_OUTPUT = ["", "print JSON"] as const;
+const LINKS = ["FILE", "the machine's NICs: a links.json, or `talosctl get links -o json` or `-o yaml`"] as const;
+const SOURCE_HELP =
+  "SOURCE is a folder, an ISO9660 or FAT image, or one metadata file. Without it, this machine's channels are read.";
+
+const COMMANDS = {
+  run: {
+    usage: "[--root DIR] [--qga-listen SOCKET]",
+    summary: "Run the service: apply the metadata and report to the hypervisor.",
+    options: { root: ROOT, "qga-listen": ["SOCKET", "serve the QEMU protocol on a Unix socket, not the virtio port"] },
+  },
+  inspect: {
+    usage: "[SOURCE] [--links FILE] [--json] [--root DIR]",
+    summary: "Say what metadata means.",
+    takesSource: true,
+    options: { links: LINKS, json: JSON_OUTPUT, root: ROOT },
+  },
+  plan: {
+    usage: "[SOURCE] --config FILE [--links FILE] [--talos-version V] [--output diff|config] [--release]",
+    summary: "Show what the agent would write to a machine config on a node's first boot.",
+    takesSource: true,
+    options: {
+      config: ["FILE", "the machine config, or - for standard input"],
+      links: LINKS,
+      "talos-version": ["V", "the node's Talos version (default: the oldest that can read the config)"],
+      output: ["FORM", "diff: the agent's changes alone (default); config: the whole new config"],
+      release: ["", "plan the removal of all that the agent owns; needs no SOURCE"],
+      root: ROOT,
+    },
+  },
+  status: {
+    usage: "[--json] [--root DIR]",
+    summary: "Print the running service's state.",
+    options: { json: JSON_OUTPUT, root: ROOT },
+  },
+  version: { usage: "", summary: "Print the version.", options: {} },
+} satisfies Record<string, Command>;
+
+export type CommandName = keyof typeof COMMANDS;
+
+export interface Invocation {
+  readonly command: CommandName;
+  readonly source?: string;
+  text(option: string): string | undefined;
+  flag(option: string): boolean;
+}
+
+function isCommand(name: string | undefined): name is CommandName {
+  return name !== undefined && Object.hasOwn(COMMANDS, name);
+}
+
+/** The invocation, or the help text that was asked for. Throws a UsageError. */
+export function parseArguments(argv: readonly string[]): Invocation | string {
+  const [first, ...rest] = argv;
+  if (first === "help" || first === "--help" || first === "-h")
+    return helpText(isCommand(rest[0]) ? rest[0] : undefined);
+  const name = first === "--version" ? "version" : first;
+  if (!isCommand(name))
+    throw new UsageError(name === undefined ? "no command given" : `unknown command ${JSON.stringify(name)}`);
+  if (rest.includes("--help") || rest.includes("-h")) return helpText(name);
+  const command: Command = COMMANDS[name];
+  const options: ParseArgsOptionsConfig = Object.fromEntries(
+    Object.entries(command.options).map(([option, [value]]) => [option, { type: value === "" ? "boolean" : "string" }]),
+  );
+  const { values, positionals } = strictly(() => parseArgs({ args: rest, options, allowPositionals: true }));
+  const extra = positionals[command.takesSource ? 1 : 0];
+  if (extra !== undefined) throw new UsageError(`unexpected argument ${JSON.stringify(extra)}`);
+  const empty = Object.keys(values).find((option) => values[option] === "");
+  if (empty !== undefined) throw new UsageError(`--${empty} needs a value`);
+  return {
+    command: name,
+    source: positionals[0],
+    text: (option) => (values[option] === undefined ? undefined : String(values[option])),
+    flag: (option) => values[option] === true,
+  };
+}
+
+function strictly<T>(parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw new UsageError(error instanceof Error ? error.message.split(/\.\s/)[0] : undefined);
+  }
+}
+
+function helpText(name: CommandName | undefined): string {
+  const exits = "Exit codes: 0 done, 1 input refused, 2 wrong usage.";
+  if (name === undefined) {
+    const rows = Object.entries(COMMANDS).map(([command, { summary }]) => `  ${command.padEnd(9)}${summary}`);
+    return [
+      "Usage: talos-guest-agent COMMAND [OPTIONS]",
+      "",
+      ...rows,
+      "",
+      "Each command takes --help.",
+      exits,
+      "",
+    ].join("\n");
+  }
+  const { usage, summary, takesSource, options }: Command = COMMANDS[name];
+  const rows = Object.entries(options).map(
+    ([option, [value, help]]) => `  ${`--${option} ${value}`.padEnd(22)}${help}`,
+  );
+  const paragraphs = [
+    `Usage: talos-guest-agent ${name} ${usage}`.trim(),
+    summary,
+    takesSource && SOURCE_HELP,
+    rows.join("\n"),
+    exits,
+  ];
+  return `${paragraphs.filter(Boolean).join("\n\n")}\n`;
+}

@@ -1,0 +1,83 @@
+import { setMaxListeners } from "node:events";
+import { join } from "node:path";
+import { runQemuChannel } from "../channels/qemu/index.ts";
+import { openVmware } from "../channels/vmware/index.ts";
+import { openStorage } from "../host/storage.ts";
+import { type Agent, startAgent } from "../loops/start-agent.ts";
+import { describeError } from "../model/error.ts";
+import type { Status } from "../model/status.ts";
+import { parseMetadata } from "../parse/index.ts";
+import { decodeValue } from "../sources/decode.ts";
+import { openSources } from "../sources/index.ts";
+import { substanceOf } from "../sources/substance.ts";
+import { connectTalos } from "../talos/index.ts";
+import { systemClock as clock } from "./clock.ts";
+import { readIdentity } from "./identity.ts";
+import { createLogger } from "./logger.ts";
+import { factStore, jsonWriter, runPath } from "./run-files.ts";
+import { sha256 } from "./sha256.ts";
+import { VERSION } from "./version.ts";
+
+const MACHINED_SOCKET = "system/run/machined/machine.sock";
+/** Talos sends SIGKILL 10 s after SIGTERM. */
+const STOP_PATIENCE_MS = 5000;
+
+/** The `run` command: builds the adapters, and serves until it is told to stop. */
+export async function run({ root, qgaListen }: { readonly root: string; readonly qgaListen?: string }): Promise<never> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  setMaxListeners(0, signal);
+  let agent: Agent | undefined;
+  const log = createLogger(() => agent?.view.current.settings.logLevel ?? "info");
+  const stopped = new Promise<void>((resolve) => {
+    for (const name of ["SIGTERM", "SIGINT"]) process.on(name, () => resolve());
+  });
+  // A fault in one flow must not end the other, and Node's own report of it could quote a config.
+  process.on("uncaughtException", (error) => log.error("internal fault", { cause: describeError(error) }));
+  // Signal handlers alone do not keep Node running.
+  setInterval(() => {}, 2 ** 30);
+  log.info("started", { version: VERSION });
+
+  const talos = connectTalos({ socketPath: join(root, MACHINED_SOCKET), clock, log }, signal);
+  const vmware = openVmware({ root, clock, log });
+  const nameservers = () => talos.snapshot.current?.nameservers ?? [];
+  agent = startAgent(
+    {
+      talos,
+      sources: openSources({ root, getGuestinfo: vmware.getGuestinfo, nameservers }),
+      parse: (raw) => parseMetadata(raw, decodeValue),
+      isNameOnly: (raw) => substanceOf(raw) !== "metadata",
+      store: factStore(root, log),
+      identity: readIdentity(root),
+      environment: Object.entries(process.env).map(([name, value]) => `${name}=${value}`),
+      sha256,
+      clock,
+      log,
+    },
+    signal,
+  );
+  const { view } = agent;
+  const storage = openStorage({ root, node: talos, view, clock, log }, signal);
+  const context = { root, agentVersion: VERSION, view, node: talos, storage, clock, log };
+  const channels = [
+    vmware.run({ ...context, setStatus: agent.statusSetter("vmware") }, signal),
+    runQemuChannel({ ...context, setStatus: agent.statusSetter("qemu") }, { listen: qgaListen }, signal),
+  ];
+
+  const writeStatus = jsonWriter(runPath(root, "status.json"), 0o644, log);
+  let written: Status | undefined;
+  const saveStatus = () => {
+    if (view.current.status === written) return;
+    written = view.current.status;
+    writeStatus(written);
+  };
+  view.subscribe(saveStatus, signal);
+  saveStatus();
+
+  await stopped;
+  stop.abort();
+  clock.after(STOP_PATIENCE_MS, () => process.exit(0));
+  await Promise.allSettled([...channels, storage.closed]);
+  // A read of a hung device would keep the event loop alive.
+  process.exit(0);
+}

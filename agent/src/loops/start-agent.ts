@@ -1,0 +1,55 @@
+import { Cell, type Watched } from "../model/cell.ts";
+import type { ChannelContext, Clock, Logger, Talos } from "../model/ports.ts";
+import { keepIfSame } from "../model/same.ts";
+import type { ChannelName } from "../model/status.ts";
+import type { NodeView } from "../model/view.ts";
+import { announceStatus } from "./announce-status.ts";
+import { BootMemory, type FactStore } from "./boot-memory.ts";
+import { type ConfigureInputs, runConfigureLoop } from "./configure-loop.ts";
+import { type MetadataLoop, startMetadataLoop } from "./metadata-loop.ts";
+import { observeNode } from "./observe-node.ts";
+import { STARTING } from "./outcome.ts";
+import { type ChannelReports, startReportLoop } from "./report-loop.ts";
+
+export interface AgentPorts
+  extends Pick<MetadataLoop, "sources" | "parse" | "isNameOnly">,
+    Pick<ConfigureInputs, "identity"> {
+  readonly talos: Talos;
+  readonly store: FactStore;
+  readonly environment: readonly string[];
+  readonly sha256: (text: string) => string;
+  readonly clock: Clock;
+  readonly log: Logger;
+}
+
+export interface Agent {
+  readonly view: Watched<NodeView>;
+  statusSetter(channel: ChannelName): ChannelContext["setStatus"];
+}
+
+/** Starts both flows. They share only cells, so a failure to configure never stops reporting. */
+export function startAgent(ports: AgentPorts, signal: AbortSignal): Agent {
+  const { talos, environment, clock, log } = ports;
+  const memory = new BootMemory(ports.store, clock.now());
+  const absent = { status: { state: "absent" }, warnings: [] } as const;
+  const channels = new Cell<ChannelReports>({ vmware: absent, qemu: absent });
+  const outcome = new Cell(STARTING);
+
+  const node = observeNode(talos.snapshot, environment, memory, signal);
+  // The report loop subscribes first, so the other loops never see a report that is older than their Snapshot.
+  const view = startReportLoop({ node, outcome, channels, startedAt: memory.facts.startedAt, clock, log }, signal);
+  announceStatus(view, log, signal);
+  const metadata = startMetadataLoop({ ...ports, node, memory }, signal);
+  void runConfigureLoop(
+    { talos, memory, clock, log, environment, sha256: ports.sha256, signal },
+    { node, metadata, report: () => view.current.report, identity: ports.identity },
+    outcome,
+  );
+  return {
+    view,
+    statusSetter:
+      (channel) =>
+      (status, warnings = []) =>
+        channels.set(keepIfSame(channels.current, { ...channels.current, [channel]: { status, warnings } })),
+  };
+}
