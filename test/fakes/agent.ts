@@ -1,0 +1,193 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Status } from "../../agent/src/model/status.ts";
+import { DEFAULT_UUID } from "./machined/options.ts";
+import { type Machined, type MachinedOptions, startMachined } from "./machined/server.ts";
+
+/** `make binary` builds it. TALOS_GUEST_AGENT names another build. */
+export const AGENT_BINARY = process.env.TALOS_GUEST_AGENT ?? join(import.meta.dirname, "../../_out/talos-guest-agent");
+
+/** Polls until `probe` gives something truthy, and returns that. */
+export async function waitFor<T>(
+  what: string | (() => string),
+  probe: () => T | Promise<T>,
+  timeoutMs = 60_000,
+): Promise<NonNullable<T>> {
+  const deadline = performance.now() + timeoutMs;
+  for (;;) {
+    const value = await probe();
+    if (value) return value;
+    if (performance.now() > deadline)
+      throw new Error(`timed out waiting for ${typeof what === "string" ? what : what()}`);
+    await delay(5);
+  }
+}
+
+/** A scratch folder for `--root`. */
+export class Root {
+  readonly path = mkdtempSync(join(tmpdir(), "agent-"));
+  readonly socketPath = join(this.path, "system/run/machined/machine.sock");
+
+  constructor(uuid: string | null = DEFAULT_UUID) {
+    for (const folder of ["dev", "proc", "run", "sys/class/block", "sys/class/net", "system/run/machined"]) {
+      mkdirSync(join(this.path, folder), { recursive: true });
+    }
+    if (uuid !== null) this.setUuid(uuid);
+  }
+
+  write(path: string, content: string | Uint8Array): void {
+    mkdirSync(dirname(join(this.path, path)), { recursive: true });
+    writeFileSync(join(this.path, path), content);
+  }
+
+  setUuid(uuid: string): void {
+    this.write("sys/class/dmi/id/product_uuid", `${uuid}\n`);
+  }
+
+  /** As a reboot does. */
+  clearRun(): void {
+    rmSync(join(this.path, "run"), { recursive: true });
+    mkdirSync(join(this.path, "run"));
+  }
+
+  remove(): void {
+    rmSync(this.path, { recursive: true, force: true });
+  }
+}
+
+export interface AgentOptions {
+  args?: string[];
+  env?: Record<string, string>;
+  /** A command that gets the agent's command line as its last arguments. */
+  wrapper?: string[];
+}
+
+/** `talos-guest-agent run --root`, in a process group of its own. */
+export class Agent {
+  readonly process: ChildProcess;
+  /** The exit code, or the name of the signal. */
+  readonly exited: Promise<number | string>;
+  /** Standard output and standard error so far. */
+  log = "";
+  readonly #root: Root;
+  #running = true;
+
+  constructor(root: Root, { args = [], env = {}, wrapper = [] }: AgentOptions = {}) {
+    if (!existsSync(AGENT_BINARY)) throw new Error(`${AGENT_BINARY} is missing: run \`make binary\``);
+    const [command = "", ...rest] = [...wrapper, AGENT_BINARY, "run", "--root", root.path, ...args];
+    this.#root = root;
+    this.process = spawn(command, rest, { env: { PATH: process.env.PATH, ...env }, detached: true, stdio: "pipe" });
+    for (const output of [this.process.stdout, this.process.stderr]) {
+      output?.setEncoding("utf8").on("data", (text) => {
+        this.log += text;
+      });
+    }
+    const kill = (): void => this.#signal("SIGKILL");
+    process.on("exit", kill);
+    this.exited = new Promise((resolve) => {
+      this.process.on("error", (error) => {
+        this.log += `${error.message}\n`;
+      });
+      this.process.on("close", (code, signal) => {
+        this.#running = false;
+        process.off("exit", kill);
+        resolve(code ?? signal ?? "");
+      });
+    });
+  }
+
+  get running(): boolean {
+    return this.#running;
+  }
+
+  /** Undefined until status.json exists. After a restart it may still be the last run's. */
+  status(): Status | undefined {
+    const path = join(this.#root.path, "run/talos-guest-agent/status.json");
+    return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
+  }
+
+  /** Like `waitFor`, but it fails at once if the agent exits, and shows the agent's status and log. */
+  waitFor<T>(what: string, probe: () => T | Promise<T>, timeoutMs?: number): Promise<NonNullable<T>> {
+    const describe = (): string => `${what}\nstatus: ${JSON.stringify(this.status())}\nlog:\n${this.log}`;
+    const checked = async (): Promise<T> => {
+      const value = await probe();
+      if (!value && !this.#running) throw new Error(`the agent exited (${await this.exited}) before ${describe()}`);
+      return value;
+    };
+    return waitFor(describe, checked, timeoutMs);
+  }
+
+  /** Waits for a state, such as `applied`, or for a test of the status to hold. */
+  waitForStatus(wanted: Status["state"] | ((status: Status) => unknown), timeoutMs?: number): Promise<Status> {
+    const holds = typeof wanted === "string" ? (status: Status) => status.state === wanted : wanted;
+    const probe = (): Status | undefined => [this.status()].find((status) => status && holds(status));
+    return this.waitFor(`the status ${wanted}`, probe, timeoutMs);
+  }
+
+  /** SIGTERM, and SIGKILL after 10 s, as Talos does. */
+  async stop(): Promise<number | string> {
+    this.#signal("SIGTERM");
+    const timer = setTimeout(() => this.#signal("SIGKILL"), 10_000);
+    return this.exited.finally(() => clearTimeout(timer));
+  }
+
+  kill(): Promise<number | string> {
+    this.#signal("SIGKILL");
+    return this.exited;
+  }
+
+  #signal(signal: NodeJS.Signals): void {
+    try {
+      if (this.#running && this.process.pid) process.kill(-this.process.pid, signal);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+    }
+  }
+}
+
+export interface Rig {
+  root: Root;
+  machined: Machined;
+  node: Machined["node"];
+  startAgent(options?: AgentOptions): Agent;
+  /** Kills the agents, empties /run and boots the node again with `changes`. No agent is started. */
+  reboot(changes?: Parameters<Machined["reboot"]>[0]): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** A scratch root with the machined stand-in on its socket. Given a test's context, it closes when the test ends. */
+export async function startRig(
+  options: Omit<MachinedOptions, "socketPath"> = {},
+  test?: { after(action: () => Promise<void>): void },
+): Promise<Rig> {
+  const root = new Root(options.uuid);
+  const machined = await startMachined({ ...options, socketPath: root.socketPath });
+  const agents: Agent[] = [];
+  const killAgents = () => Promise.all(agents.splice(0).map((agent) => agent.kill()));
+  const rig: Rig = {
+    root,
+    machined,
+    node: machined.node,
+    startAgent(agentOptions) {
+      const agent = new Agent(root, agentOptions);
+      agents.push(agent);
+      return agent;
+    },
+    async reboot(changes) {
+      await killAgents();
+      root.clearRun();
+      if (changes?.uuid) root.setUuid(changes.uuid);
+      await machined.reboot(changes);
+    },
+    async close() {
+      await killAgents();
+      await machined.stop();
+      root.remove();
+    },
+  };
+  test?.after(rig.close);
+  return rig;
+}

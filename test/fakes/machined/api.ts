@@ -1,0 +1,172 @@
+import { type Caller, type FakeNode, MODES } from "./node.ts";
+import * as state from "./state-api.ts";
+import { Status, StatusError } from "./status.ts";
+import { decode, encode } from "./wire.ts";
+
+/** A call as a transport hands it in. */
+export interface IncomingCall {
+  caller: Caller;
+  path: string;
+  roles: string[];
+  request: Uint8Array;
+  send(message: Uint8Array): void;
+  end(error?: StatusError): void;
+}
+
+export interface Call extends IncomingCall {
+  record: FakeNode["calls"][number];
+  onEnd(action: () => void): void;
+}
+
+type Handler = (node: FakeNode, call: Call) => void;
+
+const ADMIN = ["os:admin"];
+const OPERATOR = [...ADMIN, "os:operator"];
+const READER = [...OPERATOR, "os:reader"];
+
+function unary(replyType: string, answer: (node: FakeNode, call: Call) => object | undefined): Handler {
+  return (node, call) => {
+    call.send(encode(replyType, { messages: [answer(node, call) ?? {}] }));
+    call.end();
+  };
+}
+
+const version = unary("VersionReply", (node) => ({
+  version: { tag: node.version, arch: "amd64" },
+  platform: { name: node.platform, mode: node.platform === "metal" ? "metal" : "cloud" },
+}));
+
+const apply = unary("ApplyReply", (node, { caller, request }) => {
+  const { data, mode, dryRun, tryModeTimeout: timeout } = decode("ApplyRequest", request);
+  const tryMs = timeout ? Number(timeout.seconds) * 1000 + timeout.nanos / 1e6 : undefined;
+  const result = node.apply({ caller, text: Buffer.from(data).toString(), mode: MODES[mode], dryRun, tryMs });
+  return { mode: MODES.indexOf(result.mode), modeDetails: result.details };
+});
+
+const mounts = unary("MountsReply", ({ options }) => {
+  const ephemeral = { device: "/dev/sda4", path: "/var", size: 20 * 2 ** 30, available: 17 * 2 ** 30 };
+  const stats = options.mounts ?? [{ device: "tmpfs", path: "/run", size: 2 ** 30, available: 2 ** 29 }, ephemeral];
+  return { stats: stats.map(({ device, path, ...sizes }) => ({ filesystem: device, mountedOn: path, ...sizes })) };
+});
+
+const reboot = unary("EmptyReply", (node) => void node.requestPower("reboot"));
+
+const shutdown = unary(
+  "EmptyReply",
+  (node, call) => void node.requestPower("shutdown", decode("ShutdownRequest", call.request).force),
+);
+
+const changeMeta = unary("EmptyReply", (node, { path, request }) => {
+  const { key, value } = decode("MetaRequest", request);
+  if (key !== 0x0a) throw new StatusError(Status.unimplemented, "the stand-in has only META key 0x0a");
+  const deleting = path.endsWith("Delete");
+  if (deleting && node.metaNetwork === undefined) throw new StatusError(Status.notFound, "meta key not found");
+  return void node.setMetaNetwork(deleting ? undefined : Buffer.from(value).toString());
+});
+
+export const METHODS: Record<string, [roles: string[], handler: Handler]> = {
+  "/machine.MachineService/Version": [READER, version],
+  "/machine.MachineService/Mounts": [READER, mounts],
+  "/machine.MachineService/ApplyConfiguration": [ADMIN, apply],
+  "/machine.MachineService/MetaWrite": [ADMIN, changeMeta],
+  "/machine.MachineService/MetaDelete": [ADMIN, changeMeta],
+  "/machine.MachineService/Reboot": [OPERATOR, reboot],
+  "/machine.MachineService/Shutdown": [OPERATOR, shutdown],
+  "/cosi.resource.State/Get": [READER, state.get],
+  "/cosi.resource.State/List": [READER, state.list],
+  "/cosi.resource.State/Watch": [READER, state.watch],
+};
+
+/** machined's API on a node, as bytes in and bytes out, with the faults that a test can ask for. */
+export class FakeApi {
+  readonly #node: FakeNode;
+  /** Each open call, and how to cut it off. */
+  readonly #open = new Map<Call, () => void>();
+  readonly #hooks: { method: string; action: () => void }[] = [];
+  /** What a hung machined has yet to do. */
+  #held: (() => void)[] | undefined;
+
+  constructor(node: FakeNode) {
+    this.#node = node;
+    node.on("disconnect", () => this.dropConnections());
+  }
+
+  /** Calls that have not ended, watches among them. */
+  get openCalls(): number {
+    return this.#open.size;
+  }
+
+  /** Runs `action` once, when the next such call has arrived and before it takes effect. It may throw a StatusError. */
+  beforeNext(method: string, action: () => void): void {
+    this.#hooks.push({ method, action });
+  }
+
+  failNext(method: string, code: number, message = "injected failure"): void {
+    this.beforeNext(method, () => {
+      throw new StatusError(code, message);
+    });
+  }
+
+  /** Connections stay open, but no call is handled and no event is sent. */
+  hang(): void {
+    this.#held ??= [];
+  }
+
+  /** Catches up. A call that its client gave up on still takes effect, as it may in a stalled server. */
+  resume(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const action of held) action();
+  }
+
+  dropConnections(): void {
+    if (this.#held) this.#held = [];
+    for (const drop of [...this.#open.values()]) drop();
+  }
+
+  /** Returns what to call when the client cancels. */
+  handle(incoming: IncomingCall): () => void {
+    const method = incoming.path.slice(incoming.path.lastIndexOf("/") + 1);
+    const cleanups: (() => void)[] = [];
+    const close = (): boolean => {
+      for (const cleanup of cleanups.splice(0)) cleanup();
+      return this.#open.delete(call);
+    };
+    const call: Call = {
+      ...incoming,
+      record: { caller: incoming.caller, method },
+      send: (message) => this.#run(() => this.#open.has(call) && incoming.send(message)),
+      end: (error) => this.#run(() => close() && incoming.end(error)),
+      onEnd: (action) => (this.#open.has(call) ? cleanups.push(action) : action()),
+    };
+    this.#open.set(call, () => close() && incoming.end(new StatusError(Status.unavailable, "connection lost")));
+    this.#node.calls.push(call.record);
+    this.#run(() => this.#dispatch(call));
+    return close;
+  }
+
+  #run(action: () => void): void {
+    if (this.#held) this.#held.push(action);
+    else action();
+  }
+
+  #dispatch(call: Call): void {
+    try {
+      const [roles, handler] = METHODS[call.path] ?? [];
+      if (!roles || !handler) throw new StatusError(Status.unimplemented, `unknown method ${call.path}`);
+      if (!roles.some((role) => call.roles.includes(role))) {
+        throw new StatusError(Status.permissionDenied, "not authorized");
+      }
+      if (call.caller === "maintenance" && this.#node.stage !== "maintenance") {
+        throw new StatusError(Status.unavailable, "the maintenance listener has closed");
+      }
+      const hook = this.#hooks.findIndex(({ method }) => method === call.record.method);
+      if (hook >= 0) this.#hooks.splice(hook, 1)[0]?.action();
+      handler(this.#node, call);
+    } catch (error) {
+      // Anything else is a fault of the stand-in or of a test's hook, and must not pass for Talos's answer.
+      if (!(error instanceof StatusError)) throw error;
+      call.end(error);
+    }
+  }
+}

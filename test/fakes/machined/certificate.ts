@@ -1,0 +1,34 @@
+import { generateKeyPairSync, sign, X509Certificate } from "node:crypto";
+
+function der(tag: number, ...parts: (Buffer | string)[]): Buffer {
+  const body = Buffer.concat(parts.map((part) => (typeof part === "string" ? Buffer.from(part, "hex") : part)));
+  const { length } = body;
+  const size = length < 0x80 ? [length] : length < 0x100 ? [0x81, length] : [0x82, length >> 8, length & 0xff];
+  return Buffer.concat([Buffer.from([tag, ...size]), body]);
+}
+
+const sequence = (...parts: (Buffer | string)[]): Buffer => der(0x30, ...parts);
+
+/** A new self-signed certificate for 127.0.0.1, in PEM. Node can read certificates but not make them. */
+export function selfSignedCertificate(): { certificate: string; key: string } {
+  const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const ecdsaWithSha256 = sequence(der(0x06, "2a8648ce3d040302"));
+  const commonName = sequence(der(0x31, sequence(der(0x06, "550403"), der(0x0c, Buffer.from("machined stand-in")))));
+  const validity = sequence(der(0x17, Buffer.from("700101000000Z")), der(0x18, Buffer.from("99991231235959Z")));
+  const loopbackAltName = sequence(der(0x06, "551d11"), der(0x04, sequence(der(0x87, "7f000001"))));
+  const signed = sequence(
+    der(0xa0, der(0x02, "02")),
+    der(0x02, "01"),
+    ecdsaWithSha256,
+    commonName,
+    validity,
+    commonName,
+    publicKey.export({ type: "spki", format: "der" }),
+    der(0xa3, sequence(loopbackAltName)),
+  );
+  const certificate = sequence(signed, ecdsaWithSha256, der(0x03, "00", sign("sha256", signed, privateKey)));
+  return {
+    certificate: new X509Certificate(certificate).toString(),
+    key: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
+  };
+}

@@ -1,0 +1,279 @@
+import { createHash } from "node:crypto";
+import { parse } from "yaml";
+import { defaultRoute, familyOf, hostCidr, parseCidr, parseIp } from "../../../agent/src/model/address.ts";
+import { type Doc, LINK_KINDS, type MachineConfig, ofKind } from "./machine-config.ts";
+import type { FakeNic, ForeignLink, PlatformNetwork } from "./options.ts";
+import { matchesExpression, matchesSelector, type Selectable } from "./selectors.ts";
+
+// What Talos wants the network to be, merged from its layers. The kernel's side is in kernel.ts.
+
+const LAYERS = ["default", "platform", "operator", "configuration"] as const;
+type Layer = (typeof LAYERS)[number];
+
+export interface LinkSpec {
+  name: string;
+  /** Set for a link that Talos makes. */
+  kind?: string;
+  up?: boolean;
+  mtu?: number;
+  mac?: string;
+  master?: string;
+  parent?: string;
+  vlanId?: number;
+  alias?: string;
+}
+
+export interface RouteSpec {
+  link: string;
+  to: string;
+  via?: string;
+  metric: number;
+  table: string;
+}
+
+export interface NetworkInputs {
+  minor: number;
+  patch: number;
+  config?: MachineConfig;
+  nics: FakeNic[];
+  foreignLinks: ForeignLink[];
+  platform?: PlatformNetwork;
+  heldVips: Set<string>;
+}
+
+export class NetworkSpecs {
+  readonly links = new Map<string, LinkSpec>();
+  readonly addresses = new Map<string, { link: string; address: string; layer: Layer }>();
+  readonly routes = new Map<string, RouteSpec & { layer: Layer }>();
+  readonly operators = new Map<
+    string,
+    { operator: string; link: string; layer: Layer; metric: number; vip?: string }
+  >();
+  hostname: { name: string; layer: Layer } | undefined;
+  nameservers = ["1.1.1.1", "8.8.8.8"];
+  searchDomains: string[] = [];
+  readonly #in: NetworkInputs;
+  /** Links that a config or the platform speaks of. Default DHCP leaves them alone. */
+  readonly #configured = new Set<string>();
+
+  constructor(inputs: NetworkInputs) {
+    this.#in = inputs;
+    this.#address("lo", "127.0.0.1/8", "default");
+    this.#address("lo", "::1/128", "default");
+    this.#aliases();
+    this.#platform(inputs.platform ?? {});
+    this.#devices(inputs.config?.v1alpha1?.machine?.network?.interfaces ?? []);
+    this.#documents();
+    this.#defaultDhcp();
+    this.#runOperators();
+    this.#names();
+  }
+
+  /** A name, an alias or an alternative name, to the link's name. */
+  #resolve(name: string): string {
+    const { nics } = this.#in;
+    if (nics.some((nic) => nic.name === name)) return name;
+    const nic = nics.find((nic) => nic.altNames?.includes(name) || this.links.get(nic.name)?.alias === name);
+    return nic?.name ?? name;
+  }
+
+  #link(name: string, settings: Partial<LinkSpec>): void {
+    const given = Object.entries(settings).filter(([, value]) => value !== undefined);
+    this.links.set(name, { name, ...this.links.get(name), ...Object.fromEntries(given) });
+  }
+
+  #configure(name: string, settings: Partial<LinkSpec> = {}): void {
+    this.#configured.add(name);
+    this.#link(name, { ...settings, up: settings.up ?? true });
+  }
+
+  #merge<T extends { layer: Layer }>(map: Map<string, T>, id: string, spec: T): void {
+    if (LAYERS.indexOf(spec.layer) >= LAYERS.indexOf(map.get(id)?.layer ?? "default")) map.set(id, spec);
+  }
+
+  #address(link: string, text: string, layer: Layer): void {
+    const address = parseCidr(text) ?? hostCidr(parseIp(text) ?? text);
+    this.#merge(this.addresses, `${link}/${address}`, { link, address, layer });
+  }
+
+  #route(link: string, layer: Layer, route: { to?: string; via?: string; metric?: number; table?: unknown }): void {
+    const via = route.via ? parseIp(route.via) : undefined;
+    const to = parseCidr(route.to ?? "") ?? defaultRoute(familyOf(via ?? ""));
+    const spec = { link, to, via, metric: route.metric || 1024, table: String(route.table ?? "main"), layer };
+    // An IPv4 route's id leaves out the link, so equal routes on two NICs collapse.
+    this.#merge(this.routes, [spec.table, familyOf(to) === 6 ? link : "", via, to, spec.metric].join("/"), spec);
+  }
+
+  #dhcp(operator: string, link: string, layer: Layer, metric?: number): void {
+    this.#merge(this.operators, `${operator}/${link}`, { operator, link, layer, metric: metric || 1024 });
+  }
+
+  #vip(link: string, text: string): void {
+    const vip = parseIp(text);
+    const id = this.#in.minor >= 12 ? `vip/${link}/${vip}` : `vip/${link}`;
+    this.operators.set(id, { operator: "vip", link, layer: "configuration", metric: 0, vip });
+  }
+
+  #name(name: string | undefined, layer: Layer): void {
+    if (name && LAYERS.indexOf(layer) >= LAYERS.indexOf(this.hostname?.layer ?? "default")) {
+      this.hostname = { name, layer };
+    }
+  }
+
+  /** Call in the order of the layers. Servers replace those of their family, and search domains add up. */
+  #resolvers(servers: string[] = [], domains: string[] = [], replace = false): void {
+    const families = servers.map(familyOf);
+    const lower = this.nameservers.filter((ip) => !families.includes(familyOf(ip)) && !/^(1\.1|8\.8)\./.test(ip));
+    if (servers.length > 0) this.nameservers = replace ? servers : [...servers, ...lower];
+    if (domains.length > 0) this.searchDomains = [...new Set([...domains, ...(replace ? [] : this.searchDomains)])];
+  }
+
+  #aliases(): void {
+    for (const { name, selector } of ofKind(this.#in.config, "LinkAliasConfig")) {
+      const matches = this.#in.nics.filter((nic) => matchesExpression(selector.match, nic));
+      const free = matches.filter((nic) => !this.links.get(nic.name)?.alias);
+      if (!name.includes("%d") && matches.length > 1) continue;
+      for (const [index, nic] of free.entries()) this.#link(nic.name, { alias: name.replace("%d", index) });
+    }
+  }
+
+  #platform({ addresses = [], routes = [], dhcp = [], hostname, nameservers }: PlatformNetwork): void {
+    for (const { link } of [...addresses, ...dhcp]) this.#configure(this.#resolve(link));
+    for (const { link, address } of addresses) this.#address(this.#resolve(link), address, "platform");
+    for (const route of routes) this.#route(this.#resolve(route.link), "platform", route);
+    for (const { link, metric } of dhcp) this.#dhcp("dhcp4", this.#resolve(link), "platform", metric);
+    this.#name(hostname, "platform");
+    this.#resolvers(nameservers);
+  }
+
+  #devices(devices: Doc[]): void {
+    const existing: Selectable[] = [...this.#in.nics, ...this.#in.foreignLinks];
+    const select = (selector: Doc): string[] =>
+      existing.filter((link) => matchesSelector(selector, link)).map(({ name }) => name);
+    const named = devices.flatMap((device) =>
+      (device.deviceSelector ? select(device.deviceSelector) : [this.#resolve(device.interface)]).map(
+        (name) => [name, device] as const,
+      ),
+    );
+    const ignored = new Set(named.filter(([, device]) => device.ignore).map(([name]) => name));
+    for (const [name, device] of named) {
+      this.#configured.add(name);
+      if (ignored.has(name)) continue;
+      const kind = ["bond", "bridge", "dummy", "wireguard"].find((key) => device[key]);
+      this.#configure(name, { kind, mtu: device.mtu, master: device.bridgePort?.master });
+      const members = [
+        ...((device.bond ?? device.bridge)?.interfaces ?? []).map((member: string) => this.#resolve(member)),
+        ...(device.bond?.deviceSelectors ?? []).flatMap(select),
+      ];
+      for (const member of members) this.#configure(member, { master: name });
+      this.#addressing(name, device);
+      for (const vlan of device.vlans ?? []) {
+        const link = vlanName(name, vlan.vlanId);
+        this.#configure(link, { kind: "vlan", parent: name, vlanId: vlan.vlanId, mtu: vlan.mtu });
+        this.#addressing(link, vlan);
+      }
+    }
+  }
+
+  #addressing(link: string, { addresses, cidr, routes, dhcp, dhcpOptions: options, vip }: Doc): void {
+    for (const address of addresses ?? (cidr ? [cidr] : [])) this.#address(link, address, "configuration");
+    for (const { network, gateway, metric } of routes ?? []) {
+      this.#route(link, "configuration", { to: network, via: gateway, metric });
+    }
+    if (dhcp && (options?.ipv4 ?? true)) this.#dhcp("dhcp4", link, "configuration", options?.routeMetric);
+    if (dhcp && options?.ipv6) this.#dhcp("dhcp6", link, "configuration", options.routeMetric);
+    if (vip) this.#vip(link, vip.ip);
+  }
+
+  #documents(): void {
+    const { config, minor, patch } = this.#in;
+    const honoursTables = minor > 12 || patch >= 7;
+    for (const document of ofKind(config, ...LINK_KINDS)) {
+      const link = this.#resolve(document.name);
+      const kind = document.kind.replace(/(?:Link)?Config$/, "").toLowerCase() || undefined;
+      const { up, mtu, hardwareAddr: mac, vlanID: vlanId, parent } = document;
+      this.#configure(link, { kind, up, mtu, mac, vlanId, parent: parent && this.#resolve(parent) });
+      for (const member of document.links ?? []) this.#configure(this.#resolve(member), { master: link });
+      for (const { address } of document.addresses ?? []) this.#address(link, address, "configuration");
+      for (const { destination: to, gateway: via, metric, table } of document.routes ?? []) {
+        this.#route(link, "configuration", { to, via, metric, table: honoursTables ? table : undefined });
+      }
+    }
+    for (const { kind, name, routeMetric } of ofKind(config, "DHCPv4Config", "DHCPv6Config")) {
+      this.#configure(this.#resolve(name));
+      this.#dhcp(kind === "DHCPv4Config" ? "dhcp4" : "dhcp6", this.#resolve(name), "configuration", routeMetric);
+    }
+    for (const { name, link } of ofKind(config, "Layer2VIPConfig")) this.#vip(this.#resolve(link), name);
+  }
+
+  #defaultDhcp(): void {
+    // The trap: one such document, for any link, ends default DHCP on every NIC and leaves the unlisted ones down.
+    if (ofKind(this.#in.config, ...LINK_KINDS, "DHCPv4Config", "DHCPv6Config").length > 0) return;
+    for (const { name } of this.#in.nics) {
+      if (this.#configured.has(name)) continue;
+      this.#link(name, { up: true });
+      this.#dhcp("dhcp4", name, "default");
+    }
+  }
+
+  #runOperators(): void {
+    for (const { operator, link, metric, vip } of this.operators.values()) {
+      if (vip && this.#in.heldVips.has(vip)) this.#address(link, hostCidr(vip), "operator");
+      const nic = this.#uplink(link);
+      const lease = operator === "dhcp4" ? nic?.lease : operator === "dhcp6" ? nic?.lease6 : undefined;
+      if (!lease) continue;
+      this.#address(link, lease.address, "operator");
+      if (lease.gateway) this.#route(link, "operator", { via: lease.gateway, metric });
+      this.#name(lease.hostname, "operator");
+      this.#resolvers(lease.nameservers, lease.searchDomains);
+    }
+  }
+
+  /** The NIC whose DHCP server a link reaches: itself, or the first member of a bond or bridge. */
+  #uplink(link: string): FakeNic | undefined {
+    return this.#in.nics.find(({ name }) => (this.links.get(name)?.master ?? name) === link);
+  }
+
+  #names(): void {
+    const { config, minor } = this.#in;
+    const machine = config?.v1alpha1?.machine;
+    const [named] = ofKind(config, "HostnameConfig");
+    const [resolver] = ofKind(config, "ResolverConfig");
+    const first = [...this.addresses.values()].find(({ link }) => link !== "lo")?.address.split("/")[0];
+    if (named?.auto === "stable" || machine?.features?.stableHostname) this.#name("talos-k3x-9fq", "default");
+    else if (first && config && named?.auto !== "off") this.#name(`talos-${first.replace(/[.:]/g, "-")}`, "default");
+    this.#name(named?.hostname ?? machine?.network?.hostname, "configuration");
+    const servers = resolver?.nameservers?.map(({ address }: Doc) => address) ?? machine?.network?.nameservers;
+    const domains = resolver?.searchDomains?.domains ?? machine?.network?.searchDomains;
+    this.#resolvers(servers ?? [], domains ?? [], minor >= 14);
+  }
+}
+
+/** A link's name has at most 15 characters, so Talos abbreviates a long parent with a hash. */
+function vlanName(parent: string, id: number): string {
+  if (parent.length <= 10) return `${parent}.${id}`;
+  return `${parent.slice(0, 4)}${createHash("sha256").update(parent).digest("hex").slice(0, 6)}.${id}`;
+}
+
+/** META key 0x0a, which only the platform `metal` reads. Talos carries on without a value that does not parse. */
+export function readMetaNetwork(value: string | undefined): PlatformNetwork | undefined {
+  try {
+    const { addresses, routes, operators, hostnames, resolvers }: Doc = parse(value ?? "");
+    return {
+      addresses: addresses?.map(({ linkName: link, address }: Doc) => ({ link, address })),
+      routes: routes?.map(({ outLinkName: link, dst: to, gateway: via, priority: metric }: Doc) => ({
+        link,
+        to,
+        via,
+        metric,
+      })),
+      dhcp: operators
+        ?.filter(({ operator }: Doc) => operator === "dhcp4")
+        .map(({ linkName: link, dhcp4 }: Doc) => ({ link, metric: dhcp4?.routeMetric })),
+      hostname: hostnames?.map(({ hostname, domainname }: Doc) => [hostname, domainname].filter(Boolean).join("."))[0],
+      nameservers: resolvers?.[0]?.dnsServers,
+    };
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,352 @@
+import { EventEmitter } from "node:events";
+import type { Clock } from "../../../agent/src/model/ports.ts";
+import { type Kernel, type KernelState, simulatedKernel } from "./kernel.ts";
+import { decodeConfig, type MachineConfig } from "./machine-config.ts";
+import { publishKernel, publishSpecs } from "./network-resources.ts";
+import { NetworkSpecs, readMetaNetwork } from "./network-specs.ts";
+import {
+  DEFAULT_MAC,
+  DEFAULT_UUID,
+  type FakeNic,
+  type ForeignAddress,
+  type ForeignLink,
+  type NodeOptions,
+} from "./options.ts";
+import { Status, StatusError } from "./status.ts";
+import { emptyStore, type Kind } from "./store.ts";
+import { diff, validateConfig, whyReboot } from "./validate.ts";
+
+/** In the order of their numbers on the wire. */
+export const MODES = ["reboot", "auto", "no-reboot", "staged", "try"] as const;
+export type Mode = (typeof MODES)[number];
+/** `socket` is the agent. `user` is a test's own call, and `tls` is talosctl. */
+export type Caller = "socket" | "maintenance" | "tls" | "user";
+
+export interface Apply {
+  caller: Caller;
+  mode: Mode;
+  text: string;
+  dryRun?: boolean;
+  tryMs?: number;
+  /** Set if Talos said no. */
+  error?: string;
+}
+
+export interface PowerRequest {
+  action: "reboot" | "shutdown";
+  force: boolean;
+  /** Talos answered OK and did nothing. */
+  dropped: boolean;
+}
+
+interface Events {
+  /** A config was accepted. */
+  apply: [Apply];
+  /** A reboot or shutdown has begun. Nothing more happens until someone calls `boot`. */
+  power: [PowerRequest];
+  /** Every connection is lost. */
+  disconnect: [];
+  breakWatches: [kind: Kind | undefined, how: "errored" | "status"];
+  stage: [string];
+}
+
+/** A Talos node as machined shows it, with no transport and no timers but the clock's. */
+export class FakeNode extends EventEmitter<Events> {
+  options: NodeOptions;
+  store = emptyStore();
+  /** Every call that came in over a transport, across boots. */
+  readonly calls: { caller: Caller; method: string; type?: string }[] = [];
+  /** Every attempt to apply a config, across boots. */
+  readonly applies: Apply[] = [];
+  readonly powerRequests: PowerRequest[] = [];
+  /** The config in STATE. */
+  stateConfig: string | undefined;
+  metaNetwork: string | undefined;
+  network: KernelState = { links: [], addresses: [], routes: [] };
+  /** Where the maintenance listener is said to be. A transport that opens one sets it. */
+  #maintenanceAddress: string | undefined;
+  readonly #clock: Clock;
+  readonly #newKernel: () => Kernel;
+  #kernel: Kernel;
+  #active: MachineConfig | undefined;
+  #nics: FakeNic[] = [];
+  #foreignLinks: ForeignLink[] = [];
+  #foreignAddresses: ForeignAddress[] = [];
+  #heldVips = new Set<string>();
+  #cancelRollback: (() => void) | undefined;
+
+  constructor(options: NodeOptions, clock: Clock, newKernel = simulatedKernel) {
+    super();
+    this.setMaxListeners(0);
+    this.options = options;
+    this.stateConfig = options.stateConfig;
+    this.metaNetwork = options.metaNetwork;
+    this.#clock = clock;
+    this.#newKernel = newKernel;
+    this.#kernel = newKernel();
+    this.boot();
+  }
+
+  get version(): string {
+    return this.options.version ?? "v1.12.6";
+  }
+
+  get minor(): number {
+    return Number(this.version.split(".")[1]);
+  }
+
+  get platform(): string {
+    return this.options.platform ?? "nocloud";
+  }
+
+  get stage(): string {
+    return (this.store.machine.get("machine")?.spec as { stage: string }).stage;
+  }
+
+  /** The running config. */
+  get config(): string | undefined {
+    return this.#active?.text;
+  }
+
+  get hostname(): string | undefined {
+    return (this.store.hostname.get("hostname")?.spec as { hostname: string } | undefined)?.hostname;
+  }
+
+  /** The configs that the agent wrote and Talos accepted. */
+  get agentWrites(): string[] {
+    const fromAgent = ({ caller }: Apply): boolean => caller === "socket" || caller === "maintenance";
+    return this.applies.filter((apply) => fromAgent(apply) && !apply.error && !apply.dryRun).map(({ text }) => text);
+  }
+
+  /** The global addresses that the kernel has, on one link or on all. */
+  addresses(link?: string): string[] {
+    const global = this.network.addresses.filter(({ scope }) => scope === "global");
+    return global.filter((item) => (link ?? item.link) === item.link).map(({ address }) => address);
+  }
+
+  /** Boots again. STATE and META stay, and `changes` replace options: another platform, other NICs, a new UUID. */
+  boot(changes: NodeOptions = {}): void {
+    this.emit("disconnect");
+    this.#cancelRollback?.();
+    this.options = { ...this.options, ...changes };
+    const { nics = [{ name: "eth0", mac: DEFAULT_MAC }], uuid = DEFAULT_UUID, services = [] } = this.options;
+    this.store = emptyStore();
+    this.#kernel = this.#newKernel();
+    this.#active = undefined;
+    this.#foreignLinks = [];
+    this.#foreignAddresses = [];
+    this.#heldVips.clear();
+    this.setStage("booting");
+    this.store.platform.set("platformmetadata", { platform: this.platform });
+    this.store.system.set("systeminformation", { manufacturer: "stand-in", uuid: uuid ?? undefined });
+    for (const id of ["machined", "containerd", "ext-talos-guest-agent", ...services]) this.setService(id, true);
+    this.setNics(nics);
+    if (!this.options.holdMeta) this.loadMeta();
+    if (!this.options.holdConfig) this.acquireConfig();
+  }
+
+  /** Takes the config from STATE, else from the platform, else enters maintenance mode. */
+  acquireConfig(): void {
+    const text = this.stateConfig ?? this.options.config;
+    if (text === undefined) this.setStage("maintenance");
+    else this.#acquire(decodeConfig(text, this.minor), this.stateConfig === undefined);
+  }
+
+  #acquire(config: MachineConfig, save: boolean): void {
+    this.#setActive(config);
+    if (save) this.#setPersistent(config);
+    this.#leaveMaintenance(config);
+  }
+
+  /** A partial config keeps the node in maintenance mode, even when the platform has a whole one. */
+  #leaveMaintenance({ v1alpha1 }: MachineConfig): void {
+    this.setStage(v1alpha1 ? "booting" : "maintenance");
+    if (v1alpha1 && this.options.running) this.finishBoot();
+  }
+
+  /** Starts the kubelet, and etcd on a control plane, and reaches the stage `running`. */
+  finishBoot(): void {
+    const etcd = this.#active?.v1alpha1?.machine?.type === "worker" ? [] : ["etcd"];
+    for (const id of ["apid", "cri", "kubelet", ...etcd]) this.setService(id, true);
+    this.setStage("running");
+  }
+
+  setStage(stage: string): void {
+    this.store.machine.set("machine", { stage, status: { ready: stage === "running", unmetConditions: [] } });
+    this.announceMaintenance(this.#maintenanceAddress);
+    this.emit("stage", stage);
+  }
+
+  announceMaintenance(listenAddress: string | undefined): void {
+    this.#maintenanceAddress = listenAddress;
+    const listening = listenAddress && this.stage === "maintenance" && this.minor <= 12;
+    this.store.maintenance.replace(new Map(listening ? [["maintenance", { listenAddress }]] : []));
+  }
+
+  setService(id: string, running: boolean): void {
+    if (running) this.store.service.set(id, { running, healthy: true, unknown: false });
+    else this.store.service.delete(id);
+  }
+
+  loadMeta(): void {
+    this.setMetaNetwork(this.metaNetwork);
+    this.store.metaLoaded.set("meta-loaded", { done: true });
+  }
+
+  setMetaNetwork(value: string | undefined): void {
+    this.metaNetwork = value;
+    this.store.metaKey.replace(new Map(value === undefined ? [] : [["0x0a", { value }]]));
+    this.reconcile();
+  }
+
+  /** For this boot. Use it to plug, unplug or rename NICs, and to grant or withdraw leases. */
+  setNics(nics: FakeNic[]): void {
+    this.#nics = nics.map((nic) => ({ permanentMac: nic.mac, driver: "virtio_net", ...nic }));
+    this.reconcile();
+  }
+
+  addNic(nic: FakeNic): void {
+    this.setNics([...this.#nics, nic]);
+  }
+
+  addForeign({ links = [], addresses = [] }: { links?: ForeignLink[]; addresses?: ForeignAddress[] }): void {
+    this.#foreignLinks.push(...links);
+    this.#foreignAddresses.push(...addresses);
+    this.reconcile();
+  }
+
+  /** Takes link names and addresses with their prefix. */
+  removeForeign(...names: string[]): void {
+    this.#foreignLinks = this.#foreignLinks.filter(({ name }) => !names.includes(name));
+    this.#foreignAddresses = this.#foreignAddresses.filter(
+      ({ link, address }) => !names.includes(link) && !names.includes(address),
+    );
+    this.reconcile();
+  }
+
+  /** Wins or loses the election for a VIP of the config. */
+  holdVip(ip: string, held = true): void {
+    if (held) this.#heldVips.add(ip);
+    else this.#heldVips.delete(ip);
+    this.reconcile();
+  }
+
+  /** Derives the network again. Every method here does so itself. */
+  reconcile(): void {
+    const meta = this.store.metaKey.get("0x0a") && this.metaNetwork;
+    const hardware = { nics: this.#nics, foreignLinks: this.#foreignLinks, foreignAddresses: this.#foreignAddresses };
+    const specs = new NetworkSpecs({
+      ...hardware,
+      minor: this.minor,
+      patch: Number.parseInt(this.version.split(".")[2] ?? "", 10),
+      config: this.#active,
+      platform: this.platform === "metal" ? readMetaNetwork(meta) : this.options.platformNetwork,
+      heldVips: this.#heldVips,
+    });
+    publishSpecs(this.store, specs);
+    this.network = this.#kernel(specs, hardware);
+    publishKernel(this.store, this.network, this.#nics.length > 0);
+  }
+
+  /** As `talosctl apply-config`. Throws a StatusError where Talos refuses. */
+  applyAsUser(text: string, mode: Mode = "no-reboot", tryMs?: number): void {
+    const first = this.stage === "maintenance" && this.minor <= 12;
+    this.apply({ caller: "user", text, mode: first && mode === "no-reboot" ? "auto" : mode, tryMs });
+  }
+
+  /** Returns the mode that was used, and Talos's description of it. */
+  apply(request: Apply): { mode: Mode; details: string } {
+    const record = { ...request };
+    this.applies.push(record);
+    try {
+      const viaListener = request.caller !== "socket" && this.stage === "maintenance" && this.minor <= 12;
+      const result = viaListener ? this.#applyInMaintenance(request) : this.#apply(request);
+      if (!request.dryRun) this.emit("apply", record);
+      return result;
+    } catch (error) {
+      record.error = (error as Error).message;
+      throw error;
+    }
+  }
+
+  #applyInMaintenance({ text, mode, dryRun }: Apply): { mode: Mode; details: string } {
+    if (mode === "no-reboot" || mode === "staged") {
+      throw new StatusError(Status.unimplemented, `--mode='${mode}' is not supported in maintenance mode`);
+    }
+    let config: MachineConfig;
+    try {
+      config = decodeConfig(text, this.minor);
+    } catch (error) {
+      throw new StatusError(Status.unknown, `failed to parse config: ${(error as Error).message}`);
+    }
+    validateConfig(config);
+    if (!dryRun) this.#acquire(config, true);
+    return { mode: "reboot", details: "" };
+  }
+
+  #apply({ text, mode: asked, dryRun, tryMs = 60_000 }: Apply): { mode: Mode; details: string } {
+    // Even a dry run or an invalid config makes a pending try permanent until the next boot.
+    if (asked !== "try") this.#cancelRollback?.();
+    const config = decodeConfig(text, this.minor);
+    const unconfigured = this.minor >= 13 && !this.#active?.v1alpha1;
+    if (!config.v1alpha1 && !unconfigured) {
+      throw new StatusError(
+        Status.invalidArgument,
+        "the applied machine configuration doesn't contain v1alpha1 config",
+      );
+    }
+    validateConfig(config);
+    const obstacle = unconfigured || this.minor >= 14 ? undefined : whyReboot(this.#active, config);
+    let mode = asked === "auto" ? (obstacle ? "reboot" : "no-reboot") : asked;
+    if (mode === "reboot" && unconfigured) mode = "no-reboot";
+    if (mode === "reboot" && this.minor >= 14) throw new StatusError(Status.unimplemented, "REBOOT is not supported");
+    if (obstacle && (mode === "no-reboot" || mode === "try")) throw new StatusError(Status.invalidArgument, obstacle);
+    if (dryRun) return { mode, details: `Dry run summary:\n${diff(this.config ?? "", text)}` };
+
+    if (mode === "try") {
+      const before = this.#active;
+      this.#cancelRollback?.();
+      this.#cancelRollback = this.#clock.after(tryMs, () => (before ? this.#setActive(before) : this.boot()));
+    } else {
+      this.#setPersistent(config);
+    }
+    if (mode === "try" || mode === "no-reboot") this.#setActive(config);
+    if (mode === "no-reboot" && unconfigured) this.#leaveMaintenance(config);
+    if (mode === "reboot") this.#power({ action: "reboot", force: false, dropped: false });
+    return { mode, details: `Applied configuration in ${mode} mode` };
+  }
+
+  #setActive(config: MachineConfig): void {
+    this.#active = config;
+    this.#writeConfig("v1alpha1", config.text);
+    this.reconcile();
+  }
+
+  #setPersistent({ text }: MachineConfig): void {
+    this.stateConfig = text;
+    this.#writeConfig("persistent", text);
+  }
+
+  #writeConfig(id: string, text: string): void {
+    this.store.config.write(id, text, this.minor >= 12 ? `${JSON.stringify(text)}\n` : text);
+  }
+
+  /** Talos answers OK either way, but a reboot cannot interrupt every sequence. */
+  requestPower(action: PowerRequest["action"], force = false): void {
+    const awaitsConfig = this.stage === "maintenance" || (this.stage === "booting" && !this.#active);
+    const busy = ["installing", "upgrading", "shutting down"].includes(this.stage);
+    this.#power({ action, force, dropped: action === "reboot" && (busy || (awaitsConfig && this.minor <= 12)) });
+  }
+
+  #power(request: PowerRequest): void {
+    this.powerRequests.push(request);
+    if (request.dropped) return;
+    this.setStage(request.action === "reboot" ? "rebooting" : "shutting down");
+    this.emit("power", request);
+  }
+
+  /** Ends the watches on one kind or on all, by an ERRORED event or by a gRPC status. */
+  breakWatches(kind?: Kind, how: "errored" | "status" = "errored"): void {
+    this.emit("breakWatches", kind, how);
+  }
+}
