@@ -6,7 +6,7 @@ LOCKED := mkdir -p _out && flock _out/.lock
 STEP := $(LOCKED) $(NODE) build/main.ts
 export PATH := $(PATH):$(CURDIR)/_out/peers/conda/bin
 
-.PHONY: help packages proto addons binary extension lint format types test e2e demo bench clean
+.PHONY: help packages proto addons binary extension image push catalog cli lint format types test e2e demo bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -21,7 +21,7 @@ demo: binary ## Show the agent at work against stand-ins, without root
 proto: packages ## Generate the protobuf code
 	@$(STEP) proto
 
-addons: packages
+addons: packages ## Build only the two addons
 	@$(STEP) addons
 
 binary: packages ## Build _out/talos-guest-agent and its two addons for this machine
@@ -29,6 +29,18 @@ binary: packages ## Build _out/talos-guest-agent and its two addons for this mac
 
 extension: packages ## Build the extension: _out/extension-oci/ and _out/extension-ARCH.tar [ARCHES="amd64 arm64"]
 	@$(STEP) extension
+
+image: packages ## Make a Talos image or installer with the agent, in Docker: PROFILE= TALOS_VERSION= IMAGER=
+	@$(STEP) image
+
+push: packages ## Push the extension to a registry, and sign it: IMAGE= [COSIGN_KEY=]
+	@$(STEP) push
+
+catalog: packages ## Push a catalogue for a self-hosted Image Factory: IMAGE= TALOS_VERSION= OFFICIAL_CATALOG= CATALOG=
+	@$(STEP) catalog
+
+cli: proto ## Pack the CLI for npm into _out/
+	@npm pack --loglevel=error --pack-destination _out
 
 lint: packages ## Check format, lint rules and the imports between folders
 	@$(NODE) node_modules/.bin/biome ci --colors=off --error-on-warnings
@@ -42,7 +54,7 @@ types: proto ## Check types
 test: binary ## Run the tests that need only npm and a C compiler
 	@$(NODE) --test --test-reporter=spec 'agent/**/*.test.ts' 'build/**/*.test.ts' 'test/integration/**/*.test.ts'
 
-e2e: binary ## Run the tests that need root and the peers of test/peers/
+e2e: extension ## Run the tests that need root and the peers of test/peers/
 	@$(NODE) --test --test-reporter=spec --test-concurrency=1 'test/e2e/*.test.ts'
 
 bench: binary ## Measure the binary beside qemu-ga and open-vm-tools (needs the peers)

@@ -21,13 +21,11 @@ const FLAGS = [
 export async function compileAddons(target: Target, folder: string): Promise<void> {
   const { cc } = toolchain(target);
   for (const [name, sourceFolder] of Object.entries(ADDONS)) {
-    if (!(await import("node:fs")).existsSync(path.join(TOP, sourceFolder))) continue; // TEMP
     const files = readdirSync(path.join(TOP, sourceFolder))
       .filter((file) => /\.[ch]$/.test(file))
       .sort()
       .map((file) => path.join(sourceFolder, file));
     const sources = files.filter((file) => file.endsWith(".c"));
-    if (sources.length === 0) continue; // TEMP
     const output = path.join(folder, name);
     await unlessCurrent([output], [cc, ...FLAGS, ...files.map((file) => readFileSync(path.join(TOP, file)))], () =>
       replaceFile(output, (temporary) => run(cc, [...FLAGS, ...sources, "-o", temporary])),

@@ -23,7 +23,7 @@ export async function buildBinary(target: Target, folder: string): Promise<Binar
   requirePrograms(cc, strip, ...(isHost(target) ? [] : [emulator(target)[0]]));
   await generateProto();
   await compileAddons(target, folder);
-  const bundle = await bundleAgent("node24");
+  const bundle = await bundleAgent();
   const node = fetchNode(target);
 
   const output = path.join(folder, NAME);

@@ -1,4 +1,4 @@
-import { build, type Plugin } from "esbuild";
+import { type BuildOptions, build, type Plugin } from "esbuild";
 import { BuildError, TOP } from "./project.ts";
 
 export interface Bundle {
@@ -23,14 +23,16 @@ const withoutGrpcServer: Plugin = {
 };
 
 /** The whole agent as one CommonJS file, which is what a single executable takes. */
-export async function bundleAgent(target: "node20" | "node24"): Promise<Bundle> {
+export async function bundleAgent(
+  overrides: Pick<BuildOptions, "target" | "minify" | "external"> = {},
+): Promise<Bundle> {
   const { outputFiles, metafile } = await build({
     absWorkingDir: TOP,
     entryPoints: ["agent/src/main.ts"],
     bundle: true,
     platform: "node",
     format: "cjs",
-    target,
+    target: "node24",
     conditions: ["source"],
     minify: true,
     // The licences ship as files, and the source stays in memory for as long as the agent runs.
@@ -42,6 +44,7 @@ export async function bundleAgent(target: "node20" | "node24"): Promise<Bundle> 
     },
     banner: { js: '"use strict";const __fileUrl=require("node:url").pathToFileURL(__filename).href;' },
     plugins: [withoutGrpcServer],
+    ...overrides,
     metafile: true,
     write: false,
     logLevel: "warning",

@@ -1,7 +1,8 @@
 // The Makefile's way into build/. Modules load on demand, as most steps need few of them.
 import path from "node:path";
-import { BuildError, OUT } from "./project.ts";
+import { BuildError, OUT, VERSION } from "./project.ts";
 import { findTarget, TARGETS } from "./targets.ts";
+import { repository } from "./variables.ts";
 
 const output = path.resolve(process.env.OUTPUT || OUT);
 
@@ -12,6 +13,13 @@ const steps: Record<string, () => Promise<unknown>> = {
   addons: async () => (await import("./addons.ts")).compileAddons(findTarget(process.arch), output),
   binary: async () => (await import("./binary.ts")).buildBinary(findTarget(process.arch), output),
   extension: async () => (await import("./extension/index.ts")).buildExtension(targets(), output),
+  push: async () => {
+    const image = repository("IMAGE", "example/talos-guest-agent");
+    const layout = await (await import("./extension/index.ts")).buildExtension(targets(), output);
+    (await import("./push.ts")).pushLayout(layout, image, VERSION);
+  },
+  catalog: async () => (await import("./catalog.ts")).pushCatalog(output),
+  image: async () => (await import("./imager.ts")).runImager(output),
 };
 
 try {

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
+import { fileURLToPath } from "node:url";
 
-export const TOP = path.resolve(import.meta.dirname, "..");
+export const TOP = path.resolve(fileURLToPath(import.meta.url), "../..");
 export const OUT = path.join(TOP, "_out");
 export const NAME = "talos-guest-agent";
 export const VERSION: string = JSON.parse(readFileSync(path.join(TOP, "package.json"), "utf8")).version;

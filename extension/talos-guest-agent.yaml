@@ -20,19 +20,19 @@ container:
     - source: /dev
       destination: /dev
       type: bind
-      options: [rbind, rshared, rw]
+      options: [rbind, rw]
     # The status, and what must outlive a restart of the service but not a reboot. Talos creates the folder.
     - source: /run/talos-guest-agent
       destination: /run/talos-guest-agent
       type: bind
       options: [rbind, rw]
-    # For GUEST_AGENT_FREEZE=var. The volume is mounted after the service starts, and arrives by propagation.
-    - source: /var
-      destination: /var
+    # The node's mounts, and the way to /var for a flush or a freeze. A bind of /var itself would keep the volume
+    # busy when Talos unmounts it for a reset or to close its encryption.
+    - source: /proc
+      destination: /host/proc
       type: bind
-      options: [rbind, rshared, rw]
+      options: [bind, ro]
   security:
-    rootfsPropagation: shared
     # containerd's default list without /sys/firmware, where fw_cfg and the SMBIOS tables are read.
     maskedPaths:
       - /proc/acpi

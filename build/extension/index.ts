@@ -17,23 +17,29 @@ const LABELS = {
   "org.opencontainers.image.licenses": "MPL-2.0",
 };
 
-/** Writes extension-ARCH.tar for each target, and extension-oci/ with all of them. */
-export async function buildExtension(targets: readonly Target[], output: string): Promise<void> {
-  const shown = (file: string) => (file.startsWith(TOP) ? path.relative(TOP, file) : file);
-  const images: Image[] = [];
-  for (const target of targets) {
-    const binary = await buildBinary(target, isHost(target) ? output : path.join(output, target.arch));
-    const file = path.join(output, `extension-${target.arch}.tar`);
-    await writeTar(file, extensionTree(binary, target));
-    const broken = checkExtension(readEntries(file), { name: NAME, version: VERSION, talosVersions: TALOS_VERSIONS });
-    if (broken.length > 0) {
-      rmSync(file);
-      throw new BuildError(`the extension breaks Talos's rules:\n${broken.join("\n")}`);
-    }
-    const tar = readFileSync(file);
-    images.push({ arch: target.arch, tar });
-    console.log(`sha256:${sha256(tar)}  ${shown(file)}`);
+function printDigest(bytes: Uint8Array, file: string): void {
+  console.log(`sha256:${sha256(bytes)}  ${file.startsWith(TOP) ? path.relative(TOP, file) : file}`);
+}
+
+/** Writes extension-ARCH.tar, the plain tree, and leaves none that breaks a rule. */
+export async function buildExtensionTar(target: Target, output: string): Promise<Image> {
+  const binary = await buildBinary(target, isHost(target) ? output : path.join(output, target.arch));
+  const file = path.join(output, `extension-${target.arch}.tar`);
+  await writeTar(file, extensionTree(binary, target));
+  const broken = checkExtension(readEntries(file), { name: NAME, version: VERSION, talosVersions: TALOS_VERSIONS });
+  if (broken.length > 0) {
+    rmSync(file);
+    throw new BuildError(`the extension breaks Talos's rules:\n${broken.join("\n")}`);
   }
+  const tar = readFileSync(file);
+  printDigest(tar, file);
+  return { arch: target.arch, tar };
+}
+
+/** Writes each target's tar, and returns the OCI layout that holds them all. */
+export async function buildExtension(targets: readonly Target[], output: string): Promise<string> {
+  const images: Image[] = [];
+  for (const target of targets) images.push(await buildExtensionTar(target, output));
 
   const layout = path.join(output, "extension-oci");
   const inputs = [
@@ -42,5 +48,6 @@ export async function buildExtension(targets: readonly Target[], output: string)
     ...images.map(({ tar }) => tar),
   ];
   await unlessCurrent([layout], inputs, () => writeLayout(layout, images, LABELS));
-  console.log(`sha256:${sha256(readFileSync(path.join(layout, "index.json")))}  ${shown(layout)}`);
+  printDigest(readFileSync(path.join(layout, "index.json")), layout);
+  return layout;
 }

@@ -1,15 +1,12 @@
 #!/bin/sh
 # Installs talosctl, crane, cosign and actionlint from conda-forge into _out/peers/conda.
 set -eu
-out=$(cd "$(dirname "$0")/../.." && pwd)/_out
+top=$(cd "$(dirname "$0")/../.." && pwd)
+out=$top/_out
 packages="talosctl=1.12.6 crane=0.21.6 cosign=3.0.4 actionlint=1.7.12"
 
 [ "$(cat "$out/peers/conda/packages" 2>/dev/null)" = "$packages" ] && exit 0
-if ! command -v micromamba >/dev/null; then
-  echo "micromamba is missing. It installs the test peers that Debian lacks ($packages)." >&2
-  echo "Get it from https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
-  exit 1
-fi
+"$top/build/require" micromamba
 rm -rf "$out/peers/conda"
 # shellcheck disable=SC2086 # one argument for each package
 micromamba create --yes --quiet --prefix "$out/peers/conda" --override-channels --channel conda-forge $packages
