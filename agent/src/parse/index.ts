@@ -31,7 +31,7 @@ export function parseMetadata(raw: RawMetadata, decodeValue: DecodeValue): Resul
       hostname: reading.hostname,
       ...network,
       redact: reading.redact,
-      warnings: boundWarnings(reading.notes.warnings),
+      warnings: boundWarnings([...(raw.warnings ?? []), ...reading.notes.warnings]),
       partial: reading.notes.partial || undefined,
     };
     // Drops the undefined fields, so that an Intent equals its own copy under /run.

@@ -1,0 +1,64 @@
+import type { MatchedIntent, MatchedLink } from "../model/intent.ts";
+
+/** The meaning of metadata, as `inspect --json` prints it. The keys are a public interface. */
+export function intentJson(intent: MatchedIntent): object {
+  return {
+    source: intent.source.origin,
+    instanceId: intent.instanceId ?? null,
+    hostname: intent.hostname ?? null,
+    links: Object.fromEntries(intent.links.map((link) => [link.name, linkJson(link)])),
+    nameservers: intent.nameservers,
+    search: intent.search,
+    rules: intent.rules.map(({ from = null, to = null, table, priority = null, mark }) => ({
+      from,
+      to,
+      table,
+      priority,
+      mark,
+    })),
+    partial: intent.partial,
+    warnings: intent.warnings,
+  };
+}
+
+function linkJson(link: MatchedLink): object {
+  const dhcp = { ...link.dhcp6, ...link.dhcp4 };
+  const onLink = new Set(link.routes.flatMap(({ via, onLink }) => (onLink && via) || []));
+  return {
+    kind: link.kind,
+    ...kindJson(link),
+    addresses: link.addresses,
+    dhcp4: link.dhcp4 !== undefined,
+    dhcp6: link.dhcp6 !== undefined,
+    dhcpRouteMetric: dhcp.routeMetric,
+    dhcpUseRoutes: dhcp.useRoutes,
+    dhcpUseDns: dhcp.useDns,
+    dhcpUseHostname: dhcp.useHostname,
+    acceptRa: link.acceptRa,
+    mtu: link.mtu ?? null,
+    routes: link.routes.map(({ to, via = null, metric = null, table = null, from, mtu }) => ({
+      to,
+      via,
+      metric,
+      table,
+      from,
+      mtu,
+    })),
+    onLinkGateways: onLink.size > 0 ? [...onLink] : undefined,
+  };
+}
+
+function kindJson(link: MatchedLink): object {
+  switch (link.kind) {
+    case "ethernet":
+      return { mac: link.mac || undefined };
+    case "bond":
+      return { members: link.members, bondMode: link.options.mode, bondOptions: link.options };
+    case "bridge":
+      return { members: link.members, stp: link.stp };
+    case "vlan":
+      return { parent: link.parent, vlanId: link.vlanId };
+    case "vrf":
+      return { members: link.members, vrfTable: link.table };
+  }
+}
