@@ -100,7 +100,7 @@ export class FakeNode extends EventEmitter<Events> {
   }
 
   get stage(): string {
-    return (this.store.machine.get("machine")?.spec as { stage: string }).stage;
+    return (this.store.machine.get("machine")?.spec as { stage: string } | undefined)?.stage ?? "unknown";
   }
 
   /** The running config. */
