@@ -4,9 +4,16 @@ NODE := build/node
 # Two builds at once would share _out/ and node_modules/.
 LOCKED := mkdir -p _out && flock _out/.lock
 STEP := $(LOCKED) $(NODE) build/main.ts
+# One limit ends a test that hangs, and names it. The other ends a run whose process is stuck or will not exit.
+TEST_MINUTES ?= 20
+E2E_MINUTES ?= 60
+TESTS = timeout --foreground --verbose --kill-after=30s $(1)m $(NODE) --test --test-reporter=spec --test-timeout=900000
+RUNS ?= 1000
+SEED ?= 1
 export PATH := $(PATH):$(CURDIR)/_out/peers/conda/bin
 
-.PHONY: help packages proto addons binary extension image push catalog cli lint format types test e2e demo bench clean
+.PHONY: help packages proto addons binary extension image push catalog cli lint format types test e2e demo
+.PHONY: simulate bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
@@ -52,10 +59,13 @@ types: proto ## Check types
 	@$(NODE) node_modules/.bin/tsc --project .
 
 test: binary ## Run the tests that need only npm and a C compiler
-	@$(NODE) --test --test-reporter=spec 'agent/**/*.test.ts' 'build/**/*.test.ts' 'test/integration/**/*.test.ts'
+	@$(call TESTS,$(TEST_MINUTES)) 'agent/**/*.test.ts' 'build/**/*.test.ts' 'test/integration/**/*.test.ts'
 
 e2e: extension ## Run the tests that need root and the peers of test/peers/
-	@$(NODE) --test --test-reporter=spec --test-concurrency=1 'test/e2e/*.test.ts'
+	@$(call TESTS,$(E2E_MINUTES)) --test-concurrency=1 'test/e2e/*.test.ts'
+
+simulate: proto ## Run the agent's loops through random lives of a node [RUNS=1000] [SEED=1]
+	@$(NODE) test/simulation/simulate.ts --runs $(RUNS) --seed $(SEED)
 
 bench: binary ## Measure the binary beside qemu-ga and open-vm-tools (needs the peers)
 	@$(NODE) test/bench/bench.ts
