@@ -72,7 +72,7 @@ static napi_value hung_up(napi_env env, napi_callback_info info) {
   return result;
 }
 
-static napi_value thaw_now(napi_env env, napi_callback_info info) {
+static napi_value thaw(napi_env env, napi_callback_info info) {
   struct call call;
   if (!unpack(env, info, &call)) return wrong_arguments(env);
   return number(env, system_call(SYS_IOCTL, call.fd, FITHAW, 0));
@@ -136,8 +136,6 @@ static napi_value flush(napi_env env, napi_callback_info info) { return start_jo
 
 static napi_value freeze(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FIFREEZE); }
 
-static napi_value thaw(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FITHAW); }
-
 static napi_value trim(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FITRIM); }
 
 static void export_function(napi_env env, napi_value exports, const char *name, napi_callback callback) {
@@ -155,7 +153,6 @@ NAPI_MODULE_INIT() {
   export_function(env, exports, "flush", flush);
   export_function(env, exports, "freeze", freeze);
   export_function(env, exports, "thaw", thaw);
-  export_function(env, exports, "thawNow", thaw_now);
   export_function(env, exports, "trim", trim);
   return exports;
 }

@@ -11,12 +11,11 @@ export interface SystemCalls {
   read(fd: number, into: Buffer): number;
   write(fd: number, bytes: Buffer): number;
   hungUp(fd: number): boolean;
-  /** `syncfs`, `FIFREEZE` and `FITHAW` on the descriptor's file system, off the main thread. */
+  /** `syncfs` and `FIFREEZE` on the descriptor's file system, off the main thread. */
   flush(fd: number): Promise<number> | number;
   freeze(fd: number): Promise<number> | number;
-  thaw(fd: number): Promise<number> | number;
-  /** `FITHAW` on this thread, for a process about to exit. */
-  thawNow(fd: number): number;
+  /** `FITHAW`, on this thread: it is quick, and must not wait for a pool whose threads hang on a device. */
+  thaw(fd: number): number;
   /** `FITRIM`, off the main thread. Gives the number of bytes discarded. */
   trim(fd: number, start: number, length: number, minimum: number): Promise<number> | number;
 }

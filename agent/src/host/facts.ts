@@ -1,11 +1,12 @@
+import { loadavg, release, version } from "node:os";
 import { join } from "node:path";
 import { listFolder, readAttribute } from "./kernel-files.ts";
 
 // Only facts that no namespace changes are read here. The host name and the mounts would be the container's.
 
 export interface Kernel {
-  readonly release?: string;
-  readonly version?: string;
+  readonly release: string;
+  readonly version: string;
   /** As `uname -m` prints it. */
   readonly machine: string;
 }
@@ -17,8 +18,8 @@ export interface Cpu {
 
 export function readKernel(root: string): Kernel {
   return {
-    release: readAttribute(root, "proc/sys/kernel/osrelease"),
-    version: readAttribute(root, "proc/sys/kernel/version"),
+    release: readAttribute(root, "proc/sys/kernel/osrelease") ?? release(),
+    version: readAttribute(root, "proc/sys/kernel/version") ?? version(),
     machine: process.arch === "arm64" ? "aarch64" : "x86_64",
   };
 }
@@ -29,9 +30,9 @@ export function readUptimeSeconds(root: string): number | undefined {
 }
 
 /** The averages over 1, 5 and 15 minutes. */
-export function readLoad(root: string): readonly [number, number, number] | undefined {
+export function readLoad(root: string): readonly number[] {
   const match = /^(\d+\.\d+) (\d+\.\d+) (\d+\.\d+) /.exec(readAttribute(root, "proc/loadavg") ?? "");
-  return match === null ? undefined : [Number(match[1]), Number(match[2]), Number(match[3])];
+  return match?.slice(1).map(Number) ?? loadavg();
 }
 
 export function readCpus(root: string): Cpu[] {

@@ -1,7 +1,7 @@
 import { missing, readInteger, rejectUnexpected } from "./arguments.ts";
 import { type Command, NOTHING, type QemuContext } from "./command.ts";
 import { execCommands } from "./exec-commands.ts";
-import type { Json } from "./json.ts";
+import { Encoded, encode, type Json } from "./json.ts";
 import { nodeCommands } from "./node-commands.ts";
 import { excerpt, ProtocolError } from "./protocol-error.ts";
 import { errorLine, type Request, successLine } from "./request.ts";
@@ -32,13 +32,14 @@ const DISABLED: readonly string[] = [
 ];
 
 export function createDispatch(context: QemuContext, signal: AbortSignal): Dispatch {
+  let info: Encoded | undefined;
   const sync: Command = { accepts: ["id"], run: (given) => readInteger(given, "id") ?? missing("id") };
   const commands: ReadonlyMap<string, Command> = new Map(
     Object.entries({
       "guest-sync": sync,
       "guest-sync-delimited": { ...sync, delimited: true },
       "guest-ping": { run: () => NOTHING },
-      "guest-info": { run: () => describeAgent(context.agentVersion, commands) },
+      "guest-info": { run: () => (info ??= new Encoded(encode(describeAgent(context.agentVersion, commands)))) },
       "guest-shutdown": shutdownCommand(context, signal),
       ...nodeCommands(context, signal),
       ...storageCommands(context, signal),

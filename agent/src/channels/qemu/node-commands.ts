@@ -7,13 +7,19 @@ import { withDeadline } from "./deadline.ts";
 import { Encoded, encode, type Json } from "./json.ts";
 import { ProtocolError } from "./protocol-error.ts";
 
+const VERSION_WAIT_MS = 1000;
+
 /** Commands that describe the node. */
 export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSignal): Commands {
   /**
    * A command that is answered from the report, and encoded once for each. While `describe` has nothing to say, it
    * waits a little and then fails: KubeVirt keeps the addresses that it has after an error, but not after an empty list.
    */
-  function fromReport(subject: string, describe: (report: GuestReport) => Json | undefined): Command {
+  function fromReport(
+    subject: string,
+    describe: (report: GuestReport) => Json | undefined,
+    ms = TALOS_WAIT_MS,
+  ): Command {
     let described: GuestReport | undefined;
     let reply: Encoded | undefined;
     function current(): Encoded | undefined {
@@ -33,8 +39,10 @@ export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSi
           if (value !== undefined) resolve(value);
         }, waiting);
       });
-    return { run: () => current() ?? withDeadline({ clock, ms: TALOS_WAIT_MS, signal, complaint }, firstReply) };
+    return { run: () => current() ?? withDeadline({ clock, ms, signal, complaint }, firstReply) };
   }
+
+  const system = fromReport("version", ({ talosVersion }) => describeSystem(root, talosVersion), VERSION_WAIT_MS);
 
   return {
     "guest-network-get-interfaces": fromReport("network interfaces", ({ nics }) =>
@@ -43,7 +51,13 @@ export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSi
     "guest-network-get-route": fromReport("routes", ({ routes }) => routes.map(describeRoute)),
     // KubeVirt drops the addresses if this fails, so a node without a name yet still answers.
     "guest-get-host-name": fromReport("host name", ({ hostname }) => ({ "host-name": hostname || "localhost" })),
-    "guest-get-osinfo": { run: () => describeSystem(root, view.current.report?.talosVersion) },
+    "guest-get-osinfo": {
+      // This is CAPMOX's check that an agent is there, so without Talos it only lacks the version.
+      run(given) {
+        const reply = system.run(given);
+        return reply instanceof Promise ? reply.catch(() => describeSystem(root, undefined)) : reply;
+      },
+    },
     // Talos has no time zones and no logins.
     "guest-get-timezone": { run: () => ({ zone: "UTC", offset: 0 }) },
     "guest-get-users": { run: () => [] },
@@ -65,9 +79,8 @@ export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSi
     },
     "guest-get-load": {
       run() {
-        const load = readLoad(root);
-        if (load === undefined) throw new ProtocolError("cannot read /proc/loadavg");
-        return { load1m: load[0], load5m: load[1], load15m: load[2] };
+        const [load1m, load5m, load15m] = readLoad(root);
+        return { load1m, load5m, load15m };
       },
     },
   };

@@ -4,8 +4,12 @@ import type { Clock } from "../../model/ports.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { Session } from "./session.ts";
 
-/** The guest misses a reconnection that falls between two of its reads. Half a request this old is dropped anyway. */
+/** Half a request this old is dropped, since the guest misses a reconnection that falls between two of its reads. */
 export const PARTIAL_REQUEST_MS = 10_000;
+/** How every host opens a connection. At the start of a write it gives such a reconnection away at once. */
+const OPENING = /^\{\s*(?:"arguments":\s*\{"id":\s*\d+\},\s*)?"execute":\s*"guest-sync/;
+/** The driver takes in data at once, but a client's arrival in a work queue: the first request can come ahead of it. */
+export const ATTACH_LAG_MS = 500;
 /** Reads in a row before the rest of the agent gets a turn. */
 const READS_PER_TURN = 16;
 /** The driver raises no signal when there is room to write again, so a blocked write is retried on a timer. */
@@ -34,6 +38,8 @@ export class Port {
   readonly #input = Buffer.allocUnsafe(READ_BYTES);
   #unsent: Buffer | undefined;
   #lastInputAt = 0;
+  /** The driver has shown a client as attached since the last input. */
+  #senderSeen = true;
   #retryMs: number = WRITE_RETRY_MS.first;
   #cancelTimer: (() => void) | undefined;
   #stopped = false;
@@ -66,12 +72,23 @@ export class Port {
     const count = system.read(fd, this.#input);
     if (count > 0) {
       const now = clock.now();
-      if (now - this.#lastInputAt > PARTIAL_REQUEST_MS) this.#session.dropPartialRequest();
+      const text = this.#input.toString("latin1", 0, count);
+      if (now - this.#lastInputAt > PARTIAL_REQUEST_MS || OPENING.test(text)) this.#session.dropPartialRequest();
       this.#lastInputAt = now;
-      this.#session.receive(this.#input.toString("latin1", 0, count));
-    } else if (count === 0) this.#session.hangUp();
-    else if (count !== ERRNO.again) this.#lose("read", count);
+      this.#senderSeen = false;
+      this.#session.receive(text);
+    } else if (count === ERRNO.again) this.#senderSeen = true;
+    else if (count < 0) this.#lose("read", count);
+    else if (this.#awaitsSender()) this.#session.dropPartialRequest();
+    else this.#session.hangUp();
     return count > 0;
+  }
+
+  /** With no client attached: true, with a second look arranged, if the last input's sender may be yet to show. */
+  #awaitsSender(): boolean {
+    const ms = this.#senderSeen ? 0 : this.#lastInputAt + ATTACH_LAG_MS - this.#options.clock.now();
+    if (ms > 0) this.#serviceAfter(Math.ceil(ms));
+    return ms > 0;
   }
 
   #send(text: string): void {
@@ -88,9 +105,11 @@ export class Port {
       if (count > 0) {
         this.#unsent = count < this.#unsent.length ? this.#unsent.subarray(count) : undefined;
         this.#retryMs = WRITE_RETRY_MS.first;
+        this.#senderSeen = true;
       } else if (count !== ERRNO.again && count !== 0) {
         this.#lose("write", count);
       } else if (system.hungUp(fd)) {
+        if (this.#awaitsSender()) return;
         this.#unsent = undefined;
       } else {
         this.#serviceAfter(this.#retryMs);

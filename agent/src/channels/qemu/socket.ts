@@ -34,7 +34,7 @@ export async function serveSocket(
   while (!signal.aborted && !server.listening) {
     try {
       await listen(server, path);
-      context.setStatus({ state: "connected", detail: path });
+      announce(path, context, signal);
     } catch (error) {
       const detail = `cannot listen on ${path}: ${describeError(error)}`;
       const taken = error instanceof AgentError && error.code === "unavailable";
@@ -45,6 +45,19 @@ export async function serveSocket(
   if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve, { once: true }));
   for (const socket of clients) socket.destroy();
   await new Promise((resolve) => server.close(resolve));
+}
+
+/** The socket is nobody else's, so it is served beside the official agent too. */
+function announce(path: string, { view, setStatus }: QemuContext, signal: AbortSignal): void {
+  let rival: boolean | undefined;
+  const update = () => {
+    if (view.current.rivals.qemu === rival) return;
+    rival = view.current.rivals.qemu;
+    const warnings = rival ? ["Talos runs ext-qemu-guest-agent, which keeps the virtio-serial port"] : [];
+    setStatus({ state: "connected", detail: path }, warnings);
+  };
+  view.subscribe(update, signal);
+  update();
 }
 
 function serveClient(socket: Socket, dispatch: Dispatch, clock: Clock): void {

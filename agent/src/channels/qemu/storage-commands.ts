@@ -6,7 +6,6 @@ import {
   findBlockDevice,
   listBlockDevices,
 } from "../../host/disks.ts";
-import { describeError } from "../../model/error.ts";
 import type { Filesystem } from "../../model/ports.ts";
 import { readInteger, readStrings } from "./arguments.ts";
 import { type Commands, type QemuContext, TALOS_WAIT_MS } from "./command.ts";
@@ -59,11 +58,9 @@ export function storageCommands({ root, storage, clock }: QemuContext, signal: A
       run(given) {
         const minimum = readInteger(given, "minimum") ?? 0n;
         if (minimum < 0n) throw new ProtocolError("Parameter 'minimum' must not be negative");
-        if (storage.frozen.current) throw new ProtocolError("cannot trim: the file systems are frozen");
-        return storage.trim(Number(minimum), signal).then(
-          (trimmed) => ({ paths: trimmed === undefined ? [] : [{ path: "/var", trimmed, minimum }] }),
-          (error) => ({ paths: [{ path: "/var", error: describeError(error) }] }),
-        );
+        return storage.trim(Number(minimum)).then((results) => ({
+          paths: results.map((one) => ("error" in one ? one : { path: one.path, trimmed: one.bytes, minimum })),
+        }));
       },
     },
   };

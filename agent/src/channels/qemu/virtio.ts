@@ -13,13 +13,11 @@ const PORT_CLASS = "sys/class/virtio-ports";
 const RESCAN_MS = { first: 20, last: 60_000 } as const;
 /** Where no event will come: the port is held or failing, or /dev cannot be watched. */
 const RETRY_MS = 5000;
-/** Talos restarts a failed service after 5 s. The other agent must find the port still free then. */
-export const RIVAL_GRACE_MS = 15_000;
 /**
  * How long after the start the port stays closed for want of a NIC to report. Hosts wait patiently for an agent
  * that is not running yet, while an error from one that is can end Terraform's wait, and costs KubeVirt 10 s.
  */
-export const FIRST_OPEN_MS = { talosAway: 2000, noNics: 20_000 } as const;
+const FIRST_OPEN_MS = { talosAway: 2000, noNics: 20_000 } as const;
 
 /** Finds the guest agent's virtio-serial port, whenever it appears, and serves it until `signal` aborts. */
 export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal: AbortSignal): Promise<void> {
@@ -29,10 +27,10 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   let rescanMs: number = RESCAN_MS.first;
   let cancelTimer = () => {};
   let rival = view.current.rivals.qemu;
-  let leaveUntil = Number.NEGATIVE_INFINITY;
   const startedAt = clock.now();
   let holdingBack = false;
-  const onSigio = () => open?.port.service();
+  // The handler stays for good: a signal still on its way after a close would be fatal without it.
+  process.on("SIGIO", () => open?.port.service());
 
   function lookAfter(ms: number): void {
     cancelTimer();
@@ -52,7 +50,6 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     cancelTimer();
     if (signal.aborted || open !== undefined) return;
     if (rival) warn("yielded", "Talos runs ext-qemu-guest-agent");
-    else if (clock.now() < leaveUntil) lookAfter(leaveUntil - clock.now());
     else scan();
   }
 
@@ -86,14 +83,11 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
       const system = loadSystemCalls();
       fd = openSync(join(root, device), constants.O_RDWR | constants.O_NONBLOCK | constants.O_NOCTTY);
       if (!fstatSync(fd).isCharacterDevice()) throw new AgentError("io", "not a character device");
-      // The handler stays for good: a signal still on its way after the close would be fatal without it.
-      process.off("SIGIO", ignoreSignal).on("SIGIO", ignoreSignal).on("SIGIO", onSigio);
       const result = system.requestSigio(fd);
       if (result < 0) throw systemError("ask for SIGIO", result);
       open = { fd, port: new Port({ fd, system, dispatch, clock, onLost }) };
     } catch (error) {
       if (fd !== undefined) closeSync(fd);
-      process.off("SIGIO", onSigio);
       if ((error as NodeJS.ErrnoException).code === "EBUSY") warn("yielded", `another program holds ${device}`);
       else warn("reconnecting", `${device}: ${describeError(error)}`);
       return false;
@@ -108,7 +102,6 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     open.port.stop();
     closeSync(open.fd);
     open = undefined;
-    process.off("SIGIO", onSigio);
   }
 
   function onLost(error: AgentError): void {
@@ -142,7 +135,6 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     view.subscribe(({ rivals }) => {
       if (rivals.qemu !== rival) {
         rival = rivals.qemu;
-        leaveUntil = clock.now() + RIVAL_GRACE_MS;
         detach();
       } else if (!holdingBack) return;
       holdingBack = false;
@@ -157,5 +149,3 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     look();
   });
 }
-
-function ignoreSignal(): void {}
