@@ -1,5 +1,5 @@
 import type { MatchedIntent } from "../model/intent.ts";
-import { type Look, SOURCE_KINDS } from "../model/metadata.ts";
+import { type Look, type RawMetadata, SOURCE_KINDS } from "../model/metadata.ts";
 import { accept, type Result, refuse } from "../model/result.ts";
 import { type LinkStatus, nicsOf } from "../model/snapshot.ts";
 import { parseMetadata } from "../parse/index.ts";
@@ -31,9 +31,7 @@ export async function loadIntent({ source, links: linksPath, root }: InputOption
   if (look.outcome === "absent" && source === undefined) {
     return refuse({ source: "this machine", reason: `no metadata found in ${SOURCE_KINDS.join(", ")}` });
   }
-  // An empty file or volume is valid, and asks for nothing.
-  const raw = look.outcome === "found" ? look.raw : { kind: "cdrom" as const, origin: source ?? "", files: {} };
-  const parsed = parseMetadata(raw, decodeValue);
+  const parsed = parseMetadata(look.outcome === "found" ? look.raw : emptySource(source ?? root), decodeValue);
   if (!parsed.ok) return parsed;
 
   const given = linksPath === undefined ? undefined : readLinksFile(linksPath);
@@ -41,6 +39,11 @@ export async function loadIntent({ source, links: linksPath, root }: InputOption
   if (links && !links.ok) return links;
   const matched = matchLinks(parsed.value, links && nicsOf(links.value));
   return matched.ok ? accept({ intent: matched.value, links: links?.value ?? describedLinks(matched.value) }) : matched;
+}
+
+/** An empty file or volume is valid, and asks for nothing. */
+function emptySource(origin: string): RawMetadata {
+  return { kind: "cdrom", origin, files: {}, warnings: [`${origin}: it is empty, so it asks for nothing`] };
 }
 
 async function lookAtMachine(root: string): Promise<Look> {

@@ -22,7 +22,7 @@ export function intentJson(intent: MatchedIntent): object {
 }
 
 function linkJson(link: MatchedLink): object {
-  const dhcp = { ...link.dhcp6, ...link.dhcp4 };
+  const dhcp = link.dhcp4 ?? link.dhcp6;
   const onLink = new Set(link.routes.flatMap(({ via, onLink }) => (onLink && via) || []));
   return {
     kind: link.kind,
@@ -30,10 +30,10 @@ function linkJson(link: MatchedLink): object {
     addresses: link.addresses,
     dhcp4: link.dhcp4 !== undefined,
     dhcp6: link.dhcp6 !== undefined,
-    dhcpRouteMetric: dhcp.routeMetric,
-    dhcpUseRoutes: dhcp.useRoutes,
-    dhcpUseDns: dhcp.useDns,
-    dhcpUseHostname: dhcp.useHostname,
+    dhcpRouteMetric: link.dhcp4?.routeMetric ?? link.dhcp6?.routeMetric,
+    dhcpUseRoutes: dhcp && dhcp.useRoutes !== false,
+    dhcpUseDns: dhcp && dhcp.useDns !== false,
+    dhcpUseHostname: dhcp && dhcp.useHostname !== false,
     acceptRa: link.acceptRa,
     mtu: link.mtu ?? null,
     routes: link.routes.map(({ to, via = null, metric = null, table = null, from, mtu }) => ({

@@ -36,7 +36,7 @@ export function readDocument(text: string, input: Input): Field {
   return { ...first, input };
 }
 
-export function childOf(parent: Field, key: string | number, { value, line }: Branch): Field {
+function childOf(parent: Field, key: string | number, { value, line }: Branch): Field {
   return { value, line, input: parent.input, parent, key };
 }
 
@@ -74,12 +74,10 @@ export function isEmpty(value: Tree): boolean {
 
 function failShape(field: Field, wanted: string): never {
   const { value } = field;
+  if (typeof value !== "string") fail(field, `expected ${wanted}, found ${isList(value) ? "a list" : "a map"}`);
   // A whole file of text may be anything, user data too, so it is not quoted.
-  const text = typeof value === "string" && field.parent ? quote(value) : "plain text";
-  return fail(
-    field,
-    `expected ${wanted}, found ${typeof value === "string" ? text : isList(value) ? "a list" : "a map"}`,
-  );
+  const hint = /^[a-z][\w-]+[:=]\S/i.test(value) ? "; a key needs a colon and a space after it" : "";
+  return fail(field, `expected ${wanted}, found ${field.parent ? quote(value) : "plain text"}${hint}`);
 }
 
 export function textOf(field: Field): string {
@@ -99,6 +97,15 @@ export function itemsOf(field: Field | undefined): Field[] {
   if (field.value instanceof Map) return [field];
   if (!isList(field.value)) failShape(field, "a list");
   return field.value.map((item, index) => childOf(field, index, item)).filter((item) => !isEmpty(item.value));
+}
+
+/** For a list in which an empty item is most likely a template's variable that was not set. */
+export function withoutGaps(field: Field | undefined): Field | undefined {
+  if (field === undefined || !isList(field.value)) return field;
+  for (const [index, item] of field.value.entries()) {
+    if (isEmpty(item.value)) fail(childOf(field, index, item), "is empty; fill it in or remove it");
+  }
+  return field;
 }
 
 /** The items of a list of words, which may also be written as one text with spaces or commas. */

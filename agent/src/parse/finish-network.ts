@@ -2,7 +2,7 @@ import { type Family, familyOf, ipOf, parseMac } from "../model/address.ts";
 import type { Intent, LinkIntent } from "../model/intent.ts";
 import { listSome, quoteName } from "../model/quote.ts";
 import { indexSubnets } from "../model/subnet-index.ts";
-import { fail, placeOf, textOf, warn } from "./field.ts";
+import { fail, leaveOut, placeOf, textOf, warn } from "./field.ts";
 import { addLink, hasFamily, type LinkDraft, type Network, skipLink } from "./network.ts";
 import { nicNameOf } from "./values.ts";
 
@@ -16,18 +16,14 @@ export function finishNetwork(network: Network): Pick<Intent, "links" | "rules" 
   warnOfNewMacs(links);
   return {
     links: links.map(toIntent),
-    rules: distinct(network.rules),
+    rules: [...new Map(network.rules.map((rule) => [JSON.stringify(rule), rule])).values()],
     nameservers: [...network.nameservers],
-    search: [...network.search],
+    search: [...network.search.values()],
   };
 }
 
-function toIntent({ id, at, shape, addresses, routes, newMac: _, ...settings }: LinkDraft): LinkIntent {
-  return { id, ...shape, ...settings, addresses: [...addresses], routes: distinct(routes), place: placeOf(at) };
-}
-
-function distinct<Item>(items: readonly Item[]): Item[] {
-  return [...new Map(items.map((item) => [JSON.stringify(item), item])).values()];
+function toIntent({ id, at, shape, addresses, newMac: _, ...settings }: LinkDraft): LinkIntent {
+  return { id, ...shape, ...settings, addresses: [...addresses], place: placeOf(at) };
 }
 
 /** Makes every member and parent the id of a link, and leaves out what rests on a link that was left out. */
@@ -60,12 +56,7 @@ function resolveReferences(network: Network): void {
     const [first] = found;
     if (first === undefined && wanted.length > 0) {
       network.links.delete(link.id);
-      skipLink(
-        network,
-        link.id,
-        link.at,
-        `it is built on ${listSome(wanted.map(quoteName))}, which the agent does not set up`,
-      );
+      skipLink(network, link.id, link.at, `${listSome(wanted.map(quoteName))}, on which it is built`);
     } else {
       link.shape = shape.kind === "vlan" ? { ...shape, parent: first ?? shape.parent } : { ...shape, members: found };
     }
@@ -78,7 +69,8 @@ function resolveReferences(network: Network): void {
 function checkMembers(network: Network): void {
   const masters = new Map<string, string>();
   const vlans = new Map<string, string>();
-  for (const { id, at, shape } of network.links.values()) {
+  for (const link of network.links.values()) {
+    const { id, at, shape } = link;
     if (shape.kind === "ethernet") continue;
     if (shape.kind === "vlan") {
       const vlan = `VLAN ${shape.vlanId} on ${quoteName(shape.parent)}`;
@@ -93,21 +85,24 @@ function checkMembers(network: Network): void {
       if (other !== undefined) fail(at, `${quoteName(name)} is a member of both ${other} and ${id}`);
       masters.set(name, id);
       const member = network.links.get(name);
-      if (member && shape.kind !== "vrf") checkPort(member, `the ${shape.kind} ${id}`);
+      if (member && shape.kind !== "vrf") checkPort(member, link);
     }
   }
 }
 
-/** A port of a bond or bridge hands all its traffic to that link. */
-function checkPort(port: LinkDraft, master: string): void {
+/** A port of a bond or bridge hands all its traffic to that link, and Talos refuses any addressing on it. */
+function checkPort(port: LinkDraft, master: LinkDraft): void {
   const [address] = port.addresses;
+  const membership = `${quoteName(port.id)} is a member of the ${master.shape.kind} ${master.id}`;
   if (address !== undefined || port.routes.length > 0) {
-    fail(
-      port.at,
-      `${quoteName(port.id)} is a member of ${master}, so it cannot have ${address ? `the address ${address}` : "routes"}`,
-    );
+    const reason = `${membership}, so it cannot have ${address ? `the address ${address}` : "routes"}`;
+    // Without addresses of its own, the master was probably meant to have these, and the node would be cut off.
+    if (!hasFamily(master, 4) && !hasFamily(master, 6)) fail(port.at, reason);
+    leaveOut(port.at, reason);
+    port.addresses.clear();
+    port.routes.length = 0;
   }
-  if (port.dhcp4 || port.dhcp6) warn(port.at, `DHCP has no effect on a member of ${master}`);
+  if (port.dhcp4 || port.dhcp6) warn(port.at, `DHCP has no effect, as ${membership}`);
   port.dhcp4 = undefined;
   port.dhcp6 = undefined;
 }

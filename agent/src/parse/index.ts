@@ -1,4 +1,5 @@
 import type { Intent } from "../model/intent.ts";
+import { LIMITS } from "../model/limits.ts";
 import type { RawMetadata } from "../model/metadata.ts";
 import { boundWarnings, quote } from "../model/quote.ts";
 import type { Result } from "../model/result.ts";
@@ -41,10 +42,10 @@ export function parseMetadata(raw: RawMetadata, decodeValue: DecodeValue): Resul
 
 /** One source has one layout. A folder with several is read by the first, in the order of the sources. */
 function readFiles(reading: Reading, { files, origin }: RawMetadata): void {
-  function open(name: string): TextFile | undefined {
+  function open(name: string, limit?: number): TextFile | undefined {
     const bytes = files[name];
     const isWholeSource = name === "metadata" || name === "ovf-env.xml" || origin.endsWith(name);
-    return bytes && openText(bytes, isWholeSource ? origin : `${origin}: ${name}`, reading.notes);
+    return bytes && openText(bytes, isWholeSource ? origin : `${origin}: ${name}`, reading.notes, limit);
   }
   function parse(name: string): Field | undefined {
     const file = open(name);
@@ -58,7 +59,8 @@ function readFiles(reading: Reading, { files, origin }: RawMetadata): void {
     const root = parse("metadata");
     if (root) readGuestinfo(reading, root);
   } else if (files["ovf-env.xml"]) {
-    const file = open("ovf-env.xml");
+    // It carries the user data too. The limits on metadata and user data hold for its properties.
+    const file = open("ovf-env.xml", LIMITS.vmwareMessageBytes);
     if (file) readOvf(reading, file);
   } else {
     const config = parse("network-config") ?? parse("network_data.json");

@@ -3,11 +3,11 @@ import { quote } from "../model/quote.ts";
 import { readBondOptions, readBridgeStp } from "./bond.ts";
 import { type Field, fail, type Input, leaveOut, textOf, warn, wordsOf } from "./field.ts";
 import { INTERFACES } from "./keys.ts";
-import { addDns, addLink, type LinkDraft, type Network } from "./network.ts";
+import { addDns, addLink, type LinkDraft, type Network, skipLink } from "./network.ts";
 import { foldKey, readSection, type Section } from "./section.ts";
 import { readSubnet, type SubnetType } from "./subnet.ts";
 import type { Branch } from "./tree.ts";
-import { integerOf, linkNameOf, macOf, mtuOf, nicNameOf } from "./values.ts";
+import { integerOf, isInfiniBand, linkNameOf, macOf, mtuOf, nicNameOf } from "./values.ts";
 
 // Debian's /etc/network/interfaces, which Proxmox puts on a config drive and NoCloud allows in its meta-data.
 
@@ -43,9 +43,11 @@ export function readInterfaces(text: string, input: Input, network: Network, fir
     addDns(network, given["dns-nameservers"], given["dns-search"]);
     addDns(network, given["dns-nameserver"], given["dns-domain"]);
     if (stanza.name === "lo") {
-      if (given.address) leaveOut(stanza.at, "the agent does not set up the loopback link");
+      if (given.address) skipLink(network, stanza.name, stanza.at, "the loopback link");
       continue;
     }
+    if (isInfiniBand(given.hwaddress)) skipLink(network, stanza.name, stanza.at, "InfiniBand links");
+    if (network.skipped.has(stanza.name)) continue;
     const link = network.links.get(stanza.name) ?? addLink(network, stanza.name, stanza.at, shapeOf(stanza, given));
     if (given.hwaddress) readHardwareAddress(link, given.hwaddress);
     if (given["bond-master"]) masters.set(stanza.name, given["bond-master"]);

@@ -24,13 +24,20 @@ const INSTANCE = {
   refuse: "none",
 } as const;
 
+const NETWORK_SECTIONS = ["network-config", "config", "ethernets", "bonds", "bridges", "vlans", "vrfs"];
+
 export const GUESTINFO = keys({
   ...INSTANCE,
   read: [...INSTANCE.read, "network", "network.encoding", "redact", "cleanup-guestinfo"],
   quiet: [...INSTANCE.quiet, "wait-on-network"],
+  misplaced: [{ names: NETWORK_SECTIONS, home: "under network" }],
 });
 
-export const NOCLOUD = keys({ ...INSTANCE, read: [...INSTANCE.read, "network-interfaces"] });
+export const NOCLOUD = keys({
+  ...INSTANCE,
+  read: [...INSTANCE.read, "network-interfaces"],
+  misplaced: [{ names: ["network", ...NETWORK_SECTIONS], home: "in the file network-config" }],
+});
 
 export const OPENSTACK_META = keys({
   read: ["uuid", "instance-id", "local-hostname", "hostname", "network_config"],

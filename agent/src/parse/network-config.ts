@@ -1,5 +1,5 @@
 import { entriesOf, type Field, fail, isEmpty, textOf } from "./field.ts";
-import { WRAPPER } from "./keys.ts";
+import { V2, WRAPPER } from "./keys.ts";
 import type { Network } from "./network.ts";
 import { readV1 } from "./network-v1.ts";
 import { readV2 } from "./network-v2.ts";
@@ -23,6 +23,10 @@ export function readNetworkConfig(root: Field, network: Network): void {
     readOpenStack(root, network);
     return;
   }
+  const [first] = entriesOf(root);
+  if (first && !config && !V2_KEYS.some((key) => peek(root, key))) {
+    fail(first, "this is not a network config: expected network, version, ethernets, config or links");
+  }
   const version = versionOf(root) ?? (config ? 1 : 2);
   const foreign = (version === 1 ? V2_SECTIONS.map((key) => peek(root, key)) : [config]).find(
     (field) => field && !isEmpty(field.value),
@@ -31,6 +35,7 @@ export function readNetworkConfig(root: Field, network: Network): void {
   (version === 1 ? readV1 : readV2)(root, network);
 }
 
+const V2_KEYS = [...V2.read, ...(V2.quiet ?? [])];
 const V2_SECTIONS = ["ethernets", "bonds", "bridges", "vlans", "vrfs"];
 
 /** The keys by which a network document is known. */

@@ -36,12 +36,7 @@ export function readV1(root: Field, network: Network): void {
     } else if (type === "route") {
       readV1Route(network, undefined, entry, readSection(entry, keys.V1_ROUTE));
     } else {
-      skipLink(
-        network,
-        textOf(peek(entry, "name") ?? fail(entry, "name is missing")),
-        entry,
-        "the agent does not set up InfiniBand links",
-      );
+      skipLink(network, textOf(peek(entry, "name") ?? fail(entry, "name is missing")), entry, "InfiniBand links");
     }
   }
 }
@@ -54,7 +49,7 @@ function readPhysical(network: Network, entry: Field): void {
   const id = name ?? mac ?? fail(entry, "name or mac_address is missing");
   if (name === "lo") {
     if (itemsOf(given.subnets).some((subnet) => peek(subnet, "address"))) {
-      skipLink(network, id, entry, "the agent does not set up the loopback link");
+      skipLink(network, id, entry, "the loopback link");
     }
     return;
   }
@@ -75,6 +70,8 @@ function readSettings(network: Network, link: LinkDraft, given: Settings): void 
   for (const field of itemsOf(given.subnets)) {
     const subnet = readSection(field, keys.V1_SUBNET);
     readSubnet(network, link, field, choiceOf(required(subnet, "type", field), SUBNET_TYPES), subnet);
-    for (const route of itemsOf(subnet.routes)) readV1Route(network, link, route, readSection(route, keys.V1_ROUTE));
+    for (const route of itemsOf(subnet.routes)) {
+      readV1Route(network, link, route, { metric: subnet.metric, ...readSection(route, keys.V1_ROUTE) });
+    }
   }
 }

@@ -2,16 +2,17 @@ import type { Cidr } from "../model/address.ts";
 import type { Dhcp, NicMatch } from "../model/intent.ts";
 import { quote } from "../model/quote.ts";
 import { readBondOptions, readBridgeStp } from "./bond.ts";
-import { entriesOf, type Field, fail, isEmpty, itemsOf, textOf, warn, wordsOf } from "./field.ts";
+import { entriesOf, type Field, fail, isEmpty, itemsOf, textOf, warn, withoutGaps, wordsOf } from "./field.ts";
 import * as keys from "./keys.ts";
 import { addDns, addLink, type LinkDraft, type Network, skipLink } from "./network.ts";
 import { readGateway, readRule, readV2Route } from "./routes.ts";
-import { readSection, required, type Section } from "./section.ts";
+import { peek, readSection, required, type Section } from "./section.ts";
 import {
   booleanOf,
   checkLinkAddress,
   choiceOf,
   integerOf,
+  isInfiniBand,
   linkNameOf,
   macOf,
   mtuOf,
@@ -45,8 +46,11 @@ export function readV2(root: Field, network: Network): void {
     }
     const read = READERS.get(name);
     for (const entry of entriesOf(section)) {
-      if (read) readLink(network, entry, read(entry));
-      else skipLink(network, entry.key, entry, `the agent does not set up ${name}`);
+      const match = peek(entry, "match");
+      if (read === undefined) skipLink(network, entry.key, entry, name);
+      else if (match && isInfiniBand(peek(match, "macaddress")))
+        skipLink(network, entry.key, entry, "InfiniBand links");
+      else readLink(network, entry, read(entry));
     }
   }
 }
@@ -101,12 +105,11 @@ function readLink(network: Network, entry: Entry, { shape, settings }: Described
     return;
   }
   if (shape.kind === "ethernet" && shape.match.name === "lo") {
-    if (settings.addresses ?? settings.routes)
-      skipLink(network, entry.key, entry, "the agent does not set up the loopback link");
+    if (settings.addresses ?? settings.routes) skipLink(network, entry.key, entry, "the loopback link");
     return;
   }
   const link = addLink(network, shape.kind === "ethernet" ? entry.key : linkNameOf(entry, entry.key), entry, shape);
-  for (const address of wordsOf(settings.addresses)) link.addresses.add(addressOf(address));
+  for (const address of wordsOf(withoutGaps(settings.addresses))) link.addresses.add(addressOf(address));
   readGateway(network, link, settings.gateway4, 4);
   readGateway(network, link, settings.gateway6, 6);
   for (const route of itemsOf(settings.routes)) readV2Route(network, link, route);

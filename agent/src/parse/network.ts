@@ -30,7 +30,8 @@ export interface Network {
   readonly looseRoutes: { readonly route: Route; readonly at: Field }[];
   readonly rules: RoutingRule[];
   readonly nameservers: Set<Ip>;
-  readonly search: Set<string>;
+  /** Each domain as first written, under its lower-case form. */
+  readonly search: Map<string, string>;
   routeCount: number;
 }
 
@@ -41,7 +42,7 @@ export function emptyNetwork(): Network {
     looseRoutes: [],
     rules: [],
     nameservers: new Set(),
-    search: new Set(),
+    search: new Map(),
     routeCount: 0,
   };
 }
@@ -55,9 +56,9 @@ export function addLink(network: Network, id: string, at: Field, shape: LinkDraf
   return link;
 }
 
-export function skipLink(network: Network, id: string, at: Field, reason: string): void {
+export function skipLink(network: Network, id: string, at: Field, what: string): void {
   network.skipped.add(id);
-  leaveOut(at, reason);
+  leaveOut(at, `the agent does not set up ${what}`);
 }
 
 /** Adds a route to a link or, without one, to whichever link turns out to reach its gateway. */
@@ -74,11 +75,16 @@ export function addRoute(network: Network, link: LinkDraft | undefined, route: R
 
 /** Talos has one resolver configuration, so the servers and domains of all links are merged. */
 export function addDns(network: Network, servers: Field | undefined, domains: Field | undefined): void {
-  for (const server of wordsOf(servers)) network.nameservers.add(ipAddressOf(server));
+  for (const server of wordsOf(servers)) {
+    if (/^fe80:[\da-f:]+%/i.test(textOf(server))) warn(server, "has no effect: Talos takes no name server with a zone");
+    else network.nameservers.add(ipAddressOf(server));
+  }
   for (const domain of wordsOf(domains)) {
     const text = textOf(domain);
     if (text.startsWith("~")) warn(domain, "a routing-only domain has no effect on Talos");
-    else if (text !== ".") network.search.add(parseDomainName(text) ?? failValue(domain, "a domain name"));
+    if (text.startsWith("~") || text === ".") continue;
+    const name = parseDomainName(text) ?? failValue(domain, "a domain name");
+    if (!network.search.has(name.toLowerCase())) network.search.set(name.toLowerCase(), name);
   }
 }
 

@@ -38,14 +38,18 @@ function typeOf(link: Field): string {
 /** OpenStack's ids are the host's names, so a bond without a name is numbered, as cloud-init does. */
 function indexLinks(links: readonly Field[]): Resolve {
   const ids = new Map<string, string>();
-  let unnamedBonds = 0;
+  let bonds = 0;
   for (const link of links) {
     const field = peek(link, "id") ?? fail(link, "expected a map with an id");
     const id = textOf(field);
     if (ids.has(id)) fail(field, `the link id ${quoteName(id)} is defined twice`);
     const name = peek(link, "name");
-    if (typeOf(link) !== "bond") ids.set(id, id);
-    else ids.set(id, name && textOf(name) ? linkNameOf(name) : `bond${unnamedBonds++}`);
+    if (typeOf(link) === "bond") {
+      ids.set(id, name && textOf(name) ? linkNameOf(name) : `bond${bonds}`);
+      bonds++;
+    } else {
+      ids.set(id, id);
+    }
   }
   return (reference) =>
     ids.get(textOf(reference)) ?? fail(reference, `no link has the id ${quoteName(textOf(reference))}`);
@@ -99,7 +103,7 @@ function readNetwork(network: Network, field: Field, resolve: Resolve): void {
   if (type === "static6") link.acceptRa ??= false;
   for (const item of itemsOf(given.routes)) {
     const route = readSection(item, keys.OPENSTACK_ROUTE);
-    readV1Route(network, link, item, route);
+    readV1Route(network, link, item, { metric: given.metric, ...route });
     readServices(network, route.services);
   }
   readServices(network, given.services);

@@ -47,7 +47,7 @@ function propertiesOf({ text, input }: TextFile): Field {
   const properties = new Map<string, Branch>();
   const open: string[] = [];
   const tag =
-    /<!--.*?-->|<\?.*?\?>|<(\/?)(?:[\w.-]+:)?([\w.-]+)((?:\s+[\w.:-]+\s*=\s*(?:"[^"]*"|'[^']*'))*)\s*(\/?)>/sy;
+    /<!--.*?-->|<\?.*?\?>|<(\/?)(?:[\w.-]+:)?([\w.-]+)((?:\s+[\w.:-]+\s*=\s*(?:"[^"]*"|'[^']*')){0,64})\s*(\/?)>/sy;
   let line = 1;
   let newline = text.indexOf("\n");
   let tags = 0;

@@ -30,9 +30,8 @@ export interface TextFile {
   readonly input: Input;
 }
 
-export function openText(bytes: Uint8Array, source: string, notes: Notes): TextFile {
-  if (bytes.length > LIMITS.metadataBytes)
-    throw new Refused({ source, reason: "it is past the limit of 1 MiB of metadata" });
+export function openText(bytes: Uint8Array, source: string, notes: Notes, limit = LIMITS.metadataBytes): TextFile {
+  if (bytes.length > limit) throw new Refused({ source, reason: `it is past the limit of ${limit / 2 ** 20} MiB` });
   return { text: unwrap(decodeMetadataText(bytes, source)), input: { source, notes } };
 }
 

@@ -1,4 +1,4 @@
-import { type Cidr, defaultRoute, type Family, familyOf, hostCidr, type Ip, networkOf } from "../model/address.ts";
+import { type Cidr, defaultRoute, type Family, familyOf, hostCidr, networkOf } from "../model/address.ts";
 import { quote } from "../model/quote.ts";
 import { type Field, fail, leaveOut, textOf, warn } from "./field.ts";
 import { type V1_ROUTE, V2_ROUTE, V2_RULE } from "./keys.ts";
@@ -43,7 +43,7 @@ export function readV2Route(network: Network, link: LinkDraft | undefined, field
   }
   const to = required(given, "to", field);
   const route = {
-    to: isDefault(to) ? defaultRouteFor(to, via ?? from) : subnetOf(to),
+    to: isDefault(to) ? defaultRouteFor(to, given.via ?? given.from) : subnetOf(to),
     via,
     from,
     metric: given.metric && integerOf(given.metric),
@@ -64,7 +64,7 @@ export function readV1Route(
   const via = gatewayOf(given.gateway);
   const to = given.destination ?? given.network ?? fail(field, "destination or network is missing");
   const route = {
-    to: isDefault(to) ? defaultRouteFor(to, via) : v1DestinationOf(to, given.prefix ?? given.netmask),
+    to: isDefault(to) ? defaultRouteFor(to, given.gateway) : v1DestinationOf(to, given.prefix ?? given.netmask),
     via,
     metric: given.metric && integerOf(given.metric),
     mtu: mtuOf(given.mtu),
@@ -106,9 +106,9 @@ function isDefault(to: Field): boolean {
   return textOf(to).toLowerCase() === "default";
 }
 
-function defaultRouteFor(to: Field, hint: Ip | undefined): Cidr {
+function defaultRouteFor(to: Field, hint: Field | undefined): Cidr {
   return hint
-    ? defaultRoute(familyOf(hint))
+    ? defaultRoute(familyOf(textOf(hint)))
     : fail(to, '"default" needs a gateway; without one, write 0.0.0.0/0 or ::/0');
 }
 

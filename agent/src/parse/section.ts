@@ -12,6 +12,8 @@ export interface Keys<Read extends string = string> {
   /** These get a warning, unless they are empty or have the value in `harmless`. */
   readonly ignored?: readonly string[];
   readonly harmless?: Readonly<Record<string, string | boolean>>;
+  /** Keys that people put here by mistake, and where they belong. */
+  readonly misplaced?: readonly { readonly names: readonly string[]; readonly home: string }[];
   /**
    * Which unknown keys are refused; the others get a warning. The default is `misspelt`: without its `adresses`,
    * a NIC would lose its DHCP lease and get nothing. `all` is for maps where any key may change the meaning.
@@ -52,7 +54,7 @@ export function readSection<Read extends string>(field: Field | undefined, keys:
         fail(entry, `this key is a duplicate of line ${earlier.line}, with another value`);
       }
       section[key] = entry;
-    } else if (keys.ignored?.includes(key) && !isHarmless(entry, keys.harmless?.[key])) {
+    } else if (keys.ignored?.includes(key) && !isHarmless(entry, key, keys)) {
       warn(entry, "has no effect on Talos");
     }
   }
@@ -79,8 +81,10 @@ function isRead<Read extends string>(key: string, keys: Keys<Read>): key is Read
   return (keys.read as readonly string[]).includes(key);
 }
 
-function isHarmless({ value }: Field, harmless: string | boolean | undefined): boolean {
-  if (isEmpty(value)) return true;
+function isHarmless({ value }: Field, key: string, keys: Keys): boolean {
+  // In a network config an empty list or map can ask for something, as `link-local: []` does.
+  if (isEmpty(value)) return typeof value === "string" || keys.refuse === "none";
+  const harmless = keys.harmless?.[key];
   if (typeof value !== "string" || harmless === undefined) return false;
   return harmless === (typeof harmless === "boolean" ? parseBoolean(value.trim()) : value.trim().toLowerCase());
 }
@@ -89,6 +93,11 @@ function reportUnknown(entry: Field & { readonly key: string }, keys: Keys): voi
   const written = foldKey(entry.key);
   // `mtu:9000` in braces, or `dhcp4=true`, is one key without a value.
   const glued = /^([a-z][\w-]*)\s*[:=]/.exec(written)?.[1];
+  const home = keys.misplaced?.find(({ names }) => names.includes(written))?.home;
+  if (home !== undefined) {
+    warn(entry, `has no effect here: it belongs ${home}`);
+    return;
+  }
   const meant = keys.read.find((key) => key === glued || looksLike(written, key));
   const hint = meant === undefined ? "" : `; did you mean ${quote(glued === meant ? `${meant}: ...` : meant)}?`;
   const { refuse = "misspelt" } = keys;

@@ -12,6 +12,7 @@ import { isUserData } from "./user-data.ts";
 export function readAnyDocument(reading: Reading, bytes: Uint8Array, source: string): void {
   const file = openText(bytes, source, reading.notes);
   const { text, input } = file;
+  if (text.startsWith("#!")) fail({ value: "", line: 1, input }, "this is a script, not metadata");
   const start = /^[ \t]*[^\s#].*/m.exec(text)?.[0].trim() ?? "";
   if (start.startsWith("<") && !start.startsWith("<<")) {
     readOvf(reading, file);

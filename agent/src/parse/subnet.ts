@@ -1,5 +1,5 @@
 import { familyOf } from "../model/address.ts";
-import { type Field, fail, warn } from "./field.ts";
+import { type Field, fail, textOf, warn } from "./field.ts";
 import type { V1_SUBNET } from "./keys.ts";
 import { addDns, type LinkDraft, type Network } from "./network.ts";
 import { readGateway } from "./routes.ts";
@@ -43,8 +43,18 @@ export function readSubnet(network: Network, link: LinkDraft, at: Field, type: S
     readGateway(network, link, given.gateway, undefined, metric);
   }
   addDns(network, given.dns_nameservers, given.dns_search);
-  const mtu = mtuOf(given.mtu);
-  link.mtu ??= mtu;
-  if (given.mtu && mtu !== undefined && mtu !== link.mtu)
-    warn(given.mtu, `has no effect: the link's MTU is ${link.mtu}`);
+  if (given.mtu)
+    readMtu(link, given.mtu, type.includes("6") || (address !== undefined && textOf(address).includes(":")));
+}
+
+/** To cloud-init, an IPv4 subnet's MTU is the link's, and an IPv6 subnet's is for IPv6 alone. */
+function readMtu(link: LinkDraft, field: Field, isIpv6: boolean): void {
+  const mtu = mtuOf(field);
+  if (mtu === undefined || mtu === link.mtu) return;
+  if (isIpv6) {
+    warn(field, "has no effect: Talos has no MTU for IPv6 alone");
+    return;
+  }
+  if (link.mtu !== undefined) warn(field, `replaces the link's MTU of ${link.mtu}`);
+  link.mtu = mtu;
 }

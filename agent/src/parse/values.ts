@@ -1,4 +1,3 @@
-import ipaddr from "ipaddr.js";
 import {
   type Cidr,
   type Family,
@@ -11,13 +10,16 @@ import {
   prefixOf,
 } from "../model/address.ts";
 import { isLinkName } from "../model/link-name.ts";
+import { prefixOfMask } from "../model/netmask.ts";
 import { quote } from "../model/quote.ts";
 import { type Field, fail, textOf } from "./field.ts";
 
 export const UINT32_MAX = 2 ** 32 - 1;
 
 export function failValue(field: Field, wanted: string): never {
-  return fail(field, `${quote(textOf(field))} is not ${wanted}`);
+  const text = textOf(field);
+  const hint = /[\u2010-\u201f\u2212]/.test(text) ? "; it has a typographic dash or quotation mark" : "";
+  return fail(field, `${quote(text)} is not ${wanted}${hint}`);
 }
 
 export function parseBoolean(text: string): boolean | undefined {
@@ -50,6 +52,11 @@ export function choiceOf<Choice extends string>(field: Field, choices: readonly 
 
 export function macOf(field: Field): Mac {
   return parseMac(textOf(field)) ?? failValue(field, "a MAC address");
+}
+
+/** An InfiniBand hardware address has 20 bytes. */
+export function isInfiniBand(field: Field | undefined): boolean {
+  return typeof field?.value === "string" && /^(?:[\da-f]{2}:){19}[\da-f]{2}$/i.test(textOf(field));
 }
 
 export function linkNameOf(field: Field, name = textOf(field)): string {
@@ -112,7 +119,7 @@ function parsePrefix(text: string, family: Family): number | undefined {
   if (/^\d{1,3}$/.test(text)) return Number(text) <= (family === 4 ? 32 : 128) ? Number(text) : undefined;
   const mask = parseIp(text);
   if (mask === undefined || familyOf(mask) !== family) return undefined;
-  return ipaddr.parse(mask).prefixLengthFromSubnetMask() ?? undefined;
+  return prefixOfMask(mask);
 }
 
 export function checkLinkAddress(field: Field, address: Cidr): Cidr {

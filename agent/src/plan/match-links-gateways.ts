@@ -33,17 +33,27 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
           (route) => route.to.endsWith("/0") && route.table === undefined && !isPlaceholder(link, route),
         )),
   );
-  const homes = new Map<string, MatchedLink>();
-  for (const link of links) {
-    if (inVrf.has(link)) continue;
-    for (const route of link.routes) if (route.via && holds(link, route.via)) homes.set(JSON.stringify(route), link);
-  }
+  const leased = new Map(
+    [...carriers].map(([link, all]) => [
+      link,
+      { 4: all.some(({ dhcp4 }) => dhcp4), 6: all.some(({ dhcp6, acceptRa }) => dhcp6 ?? acceptRa) },
+    ]),
+  );
+  /** The subnet of a lease is not known yet, and the gateway is most likely in it. */
+  const mayHold = (link: MatchedLink, gateway: Ip) => leased.get(link)?.[familyOf(gateway)] === true;
+  const homesBy = (reaches: typeof holds) =>
+    new Map(
+      links
+        .filter((link) => !inVrf.has(link))
+        .flatMap((link) =>
+          link.routes.filter(({ via }) => via && reaches(link, via)).map((route) => [JSON.stringify(route), link]),
+        ),
+    );
+  const [homes, likelyHomes] = [homesBy(holds), homesBy(mayHold)];
 
   return links.map((link) => {
-    const leases = (family: "dhcp4" | "dhcp6") => carriers.get(link)?.some((carrier) => carrier[family]);
-    // The subnet of a lease is not known yet, and the gateway is most likely in it.
-    const dynamic = { 4: leases("dhcp4"), 6: leases("dhcp6") || link.acceptRa };
-    const other = withDefault.find((candidate) => candidate !== link);
+    const hasOwn = link.routes.some((route) => route.to === "0.0.0.0/0" && !route.table && !isPlaceholder(link, route));
+    const other = withDefault.find((candidate) => candidate !== link || hasOwn);
     const routes = link.routes.flatMap((route) => {
       if (route.via === undefined || !isStray(link, route)) return route;
       // CAPMOX demands a gateway for every pool, so its users write this one to mean none.
@@ -55,13 +65,25 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
         return [];
       }
       // CAPV copies a VM's routes to every NIC. A link route here would draw the gateway away from its own subnet.
-      const home = inVrf.has(link) ? undefined : homes.get(JSON.stringify(route));
-      if (home) {
-        warn(link, `the route to ${route.to} is set on ${home.name} only, whose subnet holds the gateway ${route.via}`);
+      const key = JSON.stringify(route);
+      const isLikely = mayHold(link, route.via);
+      const home = homes.get(key) ?? (isLikely ? undefined : likelyHomes.get(key));
+      if (home && !inVrf.has(link)) {
+        warn(link, `the route to ${route.to} is set on ${home.name} only, which reaches the gateway ${route.via}`);
         return [];
       }
-      return dynamic[familyOf(route.via)] ? route : { ...route, onLink: true };
+      return isLikely ? route : { ...route, onLink: true };
     });
-    return { ...link, routes };
+    return { ...link, routes: withoutRepeats(routes) };
   });
+}
+
+/** A route may be stated twice, as `gateway4` and under `routes`, and only once with `on-link`. */
+function withoutRepeats(routes: readonly Route[]): Route[] {
+  const kept = new Map<string, Route>();
+  for (const route of routes) {
+    const key = JSON.stringify({ ...route, onLink: undefined });
+    if (!kept.get(key)?.onLink) kept.set(key, route);
+  }
+  return [...kept.values()];
 }
