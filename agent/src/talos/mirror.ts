@@ -63,7 +63,8 @@ export class Mirror {
       metaNetwork: new Collection(kinds.META_NETWORK, log),
     };
     this.#of = of;
-    this.#required = [of.links, of.addresses, of.addressSpecs, of.stage, of.configs];
+    // Without the operators, a VIP would pass for a lease.
+    this.#required = [of.links, of.addresses, of.addressSpecs, of.operators, of.stage, of.configs];
   }
 
   /** Watches until Talos goes away or the line's signal aborts, and then rejects. The caller aborts the line. */
@@ -94,6 +95,8 @@ export class Mirror {
       if (signal.aborted || hasCode(error, Code.unavailable)) throw error;
       const denied = hasCode(error, Code.permissionDenied, Code.unimplemented, Code.notFound, Code.resourceExhausted);
       this.#log.debug(denied ? "Talos denies a watch" : "a Talos watch broke", { type: collection.kind.type });
+      // No Snapshot may mix this watch's stale contents with the others' fresh ones.
+      if (session.delivered.has(collection)) session.awaited.add(collection);
       if (denied || misses >= PATIENCE) {
         if (this.#required.includes(collection)) throw error;
         session.awaited.delete(collection);
