@@ -1,12 +1,14 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { makeIso } from "./iso.ts";
 
 // Under `--root`, a regular file in dev/ stands for a drive: `sr0` is a CD-ROM, and `vdb` or `sdb` a disk.
 
 export type Files = Readonly<Record<string, string | Uint8Array>>;
 
-const CASES = join(import.meta.dirname, "../fixtures/cases");
+const FIXTURES = join(import.meta.dirname, "../fixtures");
+const CASES = join(FIXTURES, "cases");
 const NOT_METADATA = ["about", "links.json", "expected.json", "extra.json"];
 
 /** The metadata files of a folder in test/fixtures/cases/. */
@@ -26,3 +28,20 @@ export function insert(root: { readonly path: string }, content: Files | Uint8Ar
 export function eject(root: { readonly path: string }, device = "sr0"): void {
   rmSync(join(root.path, "dev", device));
 }
+
+/** An image of test/fixtures/, such as `qemu/iso/xorrisofs.iso` or `media/fat12.img`. */
+export function fixtureImage(name: string): Buffer {
+  return gunzipSync(readFileSync(join(FIXTURES, `${name}.gz`)));
+}
+
+export const GENERATOR_ISOS = readdirSync(join(FIXTURES, "qemu/iso"))
+  .filter((name) => name.endsWith(".iso.gz"))
+  .map((name) => `qemu/iso/${name.replace(/\.gz$/, "")}`);
+
+/** What every `cidata` volume among those images holds. */
+export const IMAGE_FILES = Object.fromEntries(
+  ["meta-data", "network-config", "user-data"].map((name) => [
+    name,
+    readFileSync(join(FIXTURES, "qemu/iso/files", name), "utf8"),
+  ]),
+);

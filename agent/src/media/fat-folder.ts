@@ -9,7 +9,7 @@ const ATTRIBUTE_FOLDER = 0x10;
 const ATTRIBUTES_LONG_NAME = 0x0f;
 const FIRST_STORED_PART = 0x40;
 
-export interface FatRecord {
+interface FatRecord {
   readonly kind: "file" | "folder" | "label";
   readonly name: string;
   readonly shortened: boolean;

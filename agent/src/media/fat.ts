@@ -1,6 +1,6 @@
 import { AgentError } from "../model/error.ts";
 import { joinBytes, latin1, u8, u16, u32, unpadded } from "./bytes.ts";
-import { FAT_ENTRY_BYTES, type FatRecord, parseFatFolder } from "./fat-folder.ts";
+import { FAT_ENTRY_BYTES, parseFatFolder } from "./fat-folder.ts";
 import {
   damaged,
   type Entry,
@@ -17,6 +17,8 @@ const MAX_FAT12_CLUSTERS = 4084;
 const FIRST_CLUSTER = 2;
 const END_OF_CHAIN = { 12: 0xff8, 16: 0xfff8, 32: 0x0ffffff8 } as const;
 const TABLE_WINDOW_BYTES = 4096;
+/** Every FAT volume of a machine is opened for its label. This covers a whole root folder of the usual size. */
+const LABEL_SEARCH_BYTES = 16 * 1024;
 
 /** Offsets and sizes are in bytes. */
 interface Layout {
@@ -34,19 +36,22 @@ export async function openFat(read: ReadAt): Promise<Volume | undefined> {
   const boot = await read(0, 512);
   const layout = parseBootSector(boot);
   if (layout === undefined) return undefined;
-  const root = layout.bits === 32 ? readFolder(read, layout, u32(boot, 44)) : readFixedRoot(read, layout);
+  const readRoot = (maxBytes: number) =>
+    layout.bits === 32
+      ? readFolder(read, layout, u32(boot, 44), maxBytes)
+      : readExactly(read, layout.rootOffset, Math.min(layout.rootBytes, maxBytes), "a folder");
   // Damage matters only to someone who goes on to list this volume.
-  const rootRecords = await root.catch((error: unknown) => {
-    if (error instanceof AgentError && error.code === "refused") return [];
+  const rootStart = await readRoot(LABEL_SEARCH_BYTES).catch((error: unknown) => {
+    if (error instanceof AgentError && error.code === "refused") return new Uint8Array();
     throw error;
   });
   const signatureAt = layout.bits === 32 ? 66 : 38;
   const bootLabel = u8(boot, signatureAt) === 0x29 ? unpadded(latin1(boot, signatureAt + 5, 11)) : "";
-  const rootLabel = rootRecords.find((record) => record.kind === "label")?.name ?? "";
+  const rootLabel = parseFatFolder(rootStart, false).find((record) => record.kind === "label")?.name ?? "";
   return {
     format: `FAT${layout.bits}`,
     labels: [...new Set([rootLabel, bootLabel])].filter((label) => label !== "" && label !== "NO NAME"),
-    list: async () => toEntries(read, layout, await root),
+    list: async () => toEntries(read, layout, await readRoot(MAX_FOLDER_BYTES + 1)),
   };
 }
 
@@ -126,16 +131,9 @@ async function readClusters(read: ReadAt, layout: Layout, clusters: number[], le
   return joinBytes(parts);
 }
 
-async function readFixedRoot(read: ReadAt, layout: Layout): Promise<FatRecord[]> {
-  if (layout.rootBytes > MAX_FOLDER_BYTES) throw folderTooLarge();
-  return parseFatFolder(await readExactly(read, layout.rootOffset, layout.rootBytes, "a folder"), false);
-}
-
-async function readFolder(read: ReadAt, layout: Layout, first: number): Promise<FatRecord[]> {
-  const clusters = await followChain(read, layout, first, MAX_FOLDER_BYTES / layout.clusterBytes + 1);
-  const length = clusters.length * layout.clusterBytes;
-  if (length > MAX_FOLDER_BYTES) throw folderTooLarge();
-  return parseFatFolder(await readClusters(read, layout, clusters, length, "a folder"), layout.bits === 32);
+async function readFolder(read: ReadAt, layout: Layout, first: number, maxBytes: number): Promise<Uint8Array> {
+  const clusters = await followChain(read, layout, first, Math.ceil(maxBytes / layout.clusterBytes));
+  return readClusters(read, layout, clusters, Math.min(clusters.length * layout.clusterBytes, maxBytes), "a folder");
 }
 
 async function readFile(read: ReadAt, layout: Layout, first: number, length: number): Promise<Uint8Array> {
@@ -145,14 +143,14 @@ async function readFile(read: ReadAt, layout: Layout, first: number, length: num
   return readClusters(read, layout, clusters, length, "the file");
 }
 
-function toEntries(read: ReadAt, layout: Layout, records: readonly FatRecord[]): Entry[] {
-  return records.flatMap(({ kind, name, shortened, cluster, size }): Entry[] => {
+function toEntries(read: ReadAt, layout: Layout, folder: Uint8Array): Entry[] {
+  if (folder.length > MAX_FOLDER_BYTES) throw folderTooLarge();
+  return parseFatFolder(folder, layout.bits === 32).flatMap(({ kind, name, shortened, cluster, size }): Entry[] => {
     if (kind === "label") return [];
     if (kind === "file") {
       return [{ kind, name, shortened, read: (maxBytes) => readFile(read, layout, cluster, Math.min(size, maxBytes)) }];
     }
-    return [
-      { kind, name, shortened, list: async () => toEntries(read, layout, await readFolder(read, layout, cluster)) },
-    ];
+    const list = async () => toEntries(read, layout, await readFolder(read, layout, cluster, MAX_FOLDER_BYTES + 1));
+    return [{ kind, name, shortened, list }];
   });
 }

@@ -24,8 +24,8 @@ const RECORD_HEADER = 33;
 const FLAG_FOLDER = 0x02;
 const FLAG_ASSOCIATED = 0x04;
 const FLAG_MORE_EXTENTS = 0x80;
-/** Each one costs a read of the device. */
-const MAX_CONTINUATIONS_IN_FOLDER = 2048;
+/** Each one costs a read of the device. Writers need them only for very long names. */
+const MAX_CONTINUATIONS_IN_FOLDER = 256;
 
 interface Tree {
   readonly read: ReadAt;

@@ -32,8 +32,8 @@ export interface Volume extends Folder {
   readonly labels: readonly string[];
 }
 
-/** Room for thousands of names, where a metadata volume has a handful. */
-export const MAX_FOLDER_BYTES = 512 * 1024;
+/** Room for a thousand names, where a metadata volume has a handful. */
+export const MAX_FOLDER_BYTES = 128 * 1024;
 
 export function damaged(what: string): AgentError {
   return new AgentError("refused", `the volume is damaged: ${what}`);

@@ -22,18 +22,26 @@ const REMOTE_PARENT = /\/(session\d+|rport-[^/]+|nvme-fabrics|vhci_hcd[^/]*|tcm_
 export function listBlockDevices(root: string): BlockDevice[] {
   const names = listNames(join(root, "dev")).filter((name) => ATTACHED.test(name));
   return names.sort().flatMap((name) => {
-    const path = join(root, "dev", name);
-    const node = statSync(path, { throwIfNoEntry: false });
-    if (node === undefined || node.isDirectory()) return [];
-    const folder = sysfsFolder(root, name);
-    if (folder !== undefined && isRemote(folder, name)) return [];
-    const attribute = (file: string) => folder && readSmallText(join(folder, file));
-    const kind = name.startsWith("sr") ? "cdrom" : "disk";
-    const isImage = node.isFile();
-    const canChangeUnseen = !isImage && (kind === "cdrom" || attribute("removable") === "1");
-    const marks = [node.ino, node.size, node.ctimeMs, attribute("size"), attribute("diskseq")];
-    return [{ origin: `/dev/${name}`, path, kind, isImage, identity: canChangeUnseen ? undefined : marks.join() }];
+    try {
+      return describeDevice(root, name) ?? [];
+    } catch {
+      // The files of a device that is being unplugged fail in many ways.
+      return [];
+    }
   });
+}
+
+function describeDevice(root: string, name: string): BlockDevice | undefined {
+  const path = join(root, "dev", name);
+  const node = statSync(path);
+  const folder = sysfsFolder(root, name);
+  if (node.isDirectory() || (folder !== undefined && isRemote(folder, name))) return undefined;
+  const attribute = (file: string) => folder && readSmallText(join(folder, file));
+  const kind = name.startsWith("sr") ? "cdrom" : "disk";
+  const isImage = node.isFile();
+  const canChangeUnseen = !isImage && (kind === "cdrom" || attribute("removable") === "1");
+  const marks = [node.ino, node.size, node.ctimeMs, attribute("size"), attribute("diskseq")];
+  return { origin: `/dev/${name}`, path, kind, isImage, identity: canChangeUnseen ? undefined : marks.join() };
 }
 
 function sysfsFolder(root: string, name: string): string | undefined {

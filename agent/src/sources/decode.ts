@@ -1,5 +1,6 @@
-import { accept, type Result, refuse } from "../model/result.ts";
-import { looseText, quoted } from "./text.ts";
+import { quote } from "../model/quote.ts";
+import { accept, type Refusal, type Result, refuse } from "../model/result.ts";
+import { looseText } from "./text.ts";
 
 // No message here quotes the value: it may be a machine config.
 
@@ -7,6 +8,8 @@ type Encoding = "plain" | "base64" | "gzip" | "gzip+base64";
 
 const NOT_BASE64 = /[^A-Za-z0-9+/_=\s-]/;
 const SAMPLE_CHARACTERS = 4096;
+/** Base64 with wrapped lines, saved as UTF-16, is about three times its content. */
+export const MAX_ENCODING_GROWTH = 3;
 
 /**
  * Removes a value's transport encoding. With no `encoding`, or a blank one, base64 and gzip are recognised by their
@@ -18,18 +21,19 @@ export function decodeValue(
   source: string,
   limit: number,
 ): Result<Uint8Array> {
+  if (value.length > limit * MAX_ENCODING_GROWTH) return tooLarge(source, limit);
   const name = (encoding ?? "").replace(/["'\0]/g, "").trim();
   const declared = parseEncoding(name);
   if (isGzip(value) || declared === "plain") return inflateIfGzip(value, source, limit);
   const text = withoutQuotes(looseText(value));
   if (declared === undefined) {
     if (!looksLikeBase64(text)) return inflateIfGzip(value, source, limit);
-    if (name !== "") return refuse({ source, reason: `unknown encoding ${quoted(name)}; use base64 or gzip+base64` });
+    if (name !== "") return refuse({ source, reason: `unknown encoding ${quote(name)}; use base64 or gzip+base64` });
   }
   const decoded = decodeBase64(text, source, declared !== undefined);
   if (!decoded.ok) return decoded;
   if (declared?.startsWith("gzip") && decoded.value.length > 0 && !isGzip(decoded.value)) {
-    return refuse({ source, reason: `the encoding is ${quoted(name)}, but the data is not gzip; use base64` });
+    return refuse({ source, reason: `the encoding is ${quote(name)}, but the data is not gzip; use base64` });
   }
   return inflateIfGzip(decoded.value, source, limit);
 }
@@ -57,6 +61,10 @@ export function describeGzipFailure(code: unknown): string {
 
 export function tooLarge(source: string, limit: number): Result<never> {
   return refuse({ source, reason: `it is larger than the limit of ${describeSize(limit)}` });
+}
+
+export function isPastLimit({ reason }: Refusal): boolean {
+  return reason.includes("the limit of");
 }
 
 /** The start of what a value would decode to, even if the rest is damaged or too large. */
@@ -118,7 +126,7 @@ function decodeBase64(text: string, source: string, isDeclared: boolean): Result
   const bytes = Buffer.from(compact, "base64");
   // Half a YAML document often parses, so a lost end must not pass for omitted padding. gzip has its own check.
   if (compact.length % 4 !== 0 && paddingAt < 0 && !isGzip(bytes)) {
-    const reason = `the base64 data is cut short or lacks its padding: ${compact.length} characters is not a multiple of 4`;
+    const reason = `the base64 data is cut short or lacks its padding: ${compact.length} characters, no multiple of 4`;
     return refuse({ source, reason });
   }
   return accept(bytes);

@@ -2,11 +2,13 @@ import { close, constants, open, read } from "node:fs";
 import { promisify } from "node:util";
 import type { ReadAt } from "../media/volume.ts";
 import { AgentError } from "../model/error.ts";
+import type { BlockDevice } from "./block-devices.ts";
 
 // A read of a hung device cannot be cancelled. It runs on Node's thread pool, and is abandoned there.
 
 /** Node's pool has four threads, and the rest of the agent needs one. */
 const MAX_BUSY_DEVICES = 3;
+const TIMEOUT_MS = 5000;
 const ABORT_GRACE_MS = 500;
 /** One read covers the FAT boot sector and the ISO9660 descriptors. */
 const HEAD_BYTES = 40 * 1024;
@@ -31,7 +33,7 @@ export function readerOf(descriptor: number): ReadAt {
   };
 }
 
-async function openAndUse<T>(path: string, use: (read: ReadAt) => Promise<T>): Promise<T> {
+async function openAndUse<T>({ path }: BlockDevice, use: (read: ReadAt) => Promise<T>): Promise<T> {
   // O_NONBLOCK keeps the kernel from closing an open tray or locking it against the host's eject.
   const descriptor = await promisify(open)(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
@@ -45,23 +47,13 @@ async function openAndUse<T>(path: string, use: (read: ReadAt) => Promise<T>): P
   }
 }
 
-/** Opens a device read-only for the duration of `use`. */
-export function withDevice<T>(
-  path: string,
-  timeoutMs: number,
-  signal: AbortSignal,
-  use: (read: ReadAt) => Promise<T>,
-): Promise<T> {
-  return abandonable(path, timeoutMs, signal, () => openAndUse(path, use));
+/** Opens a device read-only for the duration of `use`. An empty drive reads as no bytes. */
+export function withDevice<T>(device: BlockDevice, signal: AbortSignal, use: (read: ReadAt) => Promise<T>): Promise<T> {
+  return abandonable(device.path, signal, () => openAndUse(device, use));
 }
 
-/** Runs `work` on a device, and stops waiting for it after `timeoutMs`. The device is left alone until it ends. */
-export async function abandonable<T>(
-  path: string,
-  timeoutMs: number,
-  signal: AbortSignal,
-  work: () => Promise<T>,
-): Promise<T> {
+/** Runs `work` on a device, and stops waiting for it after a while. The device is left alone until it ends. */
+async function abandonable<T>(path: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   signal.throwIfAborted();
   if (busy.has(path)) throw new AgentError("unavailable", "the device has not answered an earlier read");
   if (busy.size >= MAX_BUSY_DEVICES) throw new AgentError("unavailable", "not read, as too many other devices hang");
@@ -71,10 +63,10 @@ export async function abandonable<T>(
     busy.delete(path);
     if (busy.size === 0) process.off("exit", exitDespiteDevice);
   });
-  const { promise: givenUp, giveUpAfter, cancel } = deadline(`the device did not answer within ${timeoutMs / 1000} s`);
+  const { promise: givenUp, giveUpAfter, cancel } = deadline(`the device did not answer within ${TIMEOUT_MS / 1000} s`);
   // A healthy read gets a moment to finish, so that the agent then exits in the ordinary way.
   const onAbort = () => giveUpAfter(ABORT_GRACE_MS);
-  giveUpAfter(timeoutMs);
+  giveUpAfter(TIMEOUT_MS);
   signal.addEventListener("abort", onAbort);
   try {
     return await Promise.race([done, givenUp]);

@@ -1,74 +1,67 @@
-import { openImage, openVolume } from "../media/open.ts";
-import type { ReadAt } from "../media/volume.ts";
+import { openVolumes } from "../media/open.ts";
+import { describeError } from "../model/error.ts";
 import type { Look, SourceKind } from "../model/metadata.ts";
 import { type BlockDevice, listBlockDevices } from "./block-devices.ts";
 import { withDevice } from "./device.ts";
-import { ABSENT, errorCode, failed } from "./finding.ts";
+import { ABSENT, errorCode } from "./finding.ts";
 import { substanceOf } from "./substance.ts";
-import { findDisagreement, readLabelledVolumes } from "./volumes.ts";
+import { findDisagreement, MAX_VOLUMES, readLabelledVolumes, tooManyVolumes } from "./volumes.ts";
 
-const DEVICE_TIMEOUT_MS = 5000;
 /** An empty drive, or a device that was unplugged since it was listed. */
 const GONE = ["ENOMEDIUM", "ENOENT", "ENXIO", "ENODEV"];
 
-interface Probe {
+/** What a volume with a metadata label holds. */
+interface Labelled {
   readonly kind: SourceKind;
   readonly look: Look;
-  /** False for a device that failed before its label was seen. */
-  readonly isLabelled: boolean;
 }
 
-/** Reads the CD-ROMs and disks that `kinds` allows, and gives each of the two kinds its outcome. */
-export type ReadDrives = (kinds: readonly SourceKind[], signal: AbortSignal) => Promise<(kind: SourceKind) => Look>;
+export interface Drives {
+  lookOf(kind: SourceKind): Look;
+  /** Why some devices could not be read. Most are unrelated disks, so they do not stop the search. */
+  readonly faults: readonly string[];
+}
 
-export function openDrives(root: string): ReadDrives {
+/** Gives a function that reads the CD-ROMs and disks that `kinds` allows. */
+export function openDrives(root: string): (kinds: readonly SourceKind[], signal: AbortSignal) => Promise<Drives> {
   // Other disks are opened only once: an open partition would make Talos's installer fail to replace it.
   const unrelated = new Map<string, string>();
 
-  async function probe(device: BlockDevice, signal: AbortSignal): Promise<Probe[]> {
-    const { kind, path, identity } = device;
+  async function probe(device: BlockDevice, signal: AbortSignal): Promise<Look[]> {
+    const { kind, origin, path, identity, isImage } = device;
     if (identity !== undefined && unrelated.get(path) === identity) return [];
-    try {
-      const looks = await withDevice(path, DEVICE_TIMEOUT_MS, signal, (read) => readDevice(device, read));
-      if (looks.length === 0 && identity !== undefined) unrelated.set(path, identity);
-      return looks.map((look) => ({ kind, look, isLabelled: true }));
-    } catch (error) {
-      signal.throwIfAborted();
-      return GONE.includes(errorCode(error) ?? "")
-        ? []
-        : [{ kind, look: failed(device.origin, error), isLabelled: false }];
-    }
+    const looks = await withDevice(device, signal, async (read) =>
+      readLabelledVolumes(await openVolumes(read, { partitions: isImage }), kind, origin),
+    );
+    if (looks.length === 0 && identity !== undefined) unrelated.set(path, identity);
+    return looks;
   }
 
   return async (kinds, signal) => {
-    const probes: Probe[] = [];
-    for (const device of listBlockDevices(root)) {
-      if (kinds.includes(device.kind)) probes.push(...(await probe(device, signal)));
+    const volumes: Labelled[] = [];
+    const faults: string[] = [];
+    for (const device of listBlockDevices(root).filter(({ kind }) => kinds.includes(kind))) {
+      try {
+        for (const look of await probe(device, signal)) volumes.push({ kind: device.kind, look });
+      } catch (error) {
+        signal.throwIfAborted();
+        if (!GONE.includes(errorCode(error) ?? "")) faults.push(`${device.origin}: ${describeError(error)}`);
+      }
+      if (volumes.length > MAX_VOLUMES) return { lookOf: () => tooManyVolumes(device.origin), faults };
     }
-    return (kind) => judge(probes, kind);
+    return { lookOf: (kind) => judge(volumes, kind), faults };
   };
 }
 
-async function readDevice({ kind, origin, isImage }: BlockDevice, read: ReadAt): Promise<Look[]> {
-  if (isImage) return readLabelledVolumes(await openImage(read), kind, origin);
-  const volume = await openVolume(read);
-  return volume === undefined ? [] : readLabelledVolumes([{ volume }], kind, origin);
-}
-
-function judge(probes: readonly Probe[], kind: SourceKind): Look {
-  const ofKind = probes.filter((probe) => probe.kind === kind);
-  const hasMetadata = ({ look }: Probe) => look.outcome === "found" && substanceOf(look.raw) === "metadata";
-  const hasExtras = ({ look }: Probe) => look.outcome === "found" && substanceOf(look.raw) === "extras";
-  const isFailure = ({ look }: Probe) => look.outcome === "refused" || look.outcome === "unreadable";
-  // An unknown device that fails blocks lower sources, but not a good volume of its own kind.
-  const best = ofKind.find(hasMetadata) ?? ofKind.find(isFailure) ?? ofKind.find(hasExtras);
-  if (best === undefined || isFailure(best)) return best?.look ?? ABSENT;
+function judge(volumes: readonly Labelled[], kind: SourceKind): Look {
+  const looks = volumes.map(({ look }) => look);
+  if (!volumes.some((volume) => volume.kind === kind)) return ABSENT;
   // A labelled volume that cannot be read might disagree.
-  const broken = probes.find((probe) => probe.isLabelled && isFailure(probe));
-  const rivals = probes.filter(probes.some(hasMetadata) ? hasMetadata : hasExtras);
-  return (
-    broken?.look ??
-    findDisagreement(rivals.flatMap(({ look }) => (look.outcome === "found" ? [look.raw] : []))) ??
-    best.look
-  );
+  const broken = looks.find(({ outcome }) => outcome === "refused" || outcome === "unreadable");
+  if (broken !== undefined) return broken;
+  const found = looks.flatMap((look) => (look.outcome === "found" ? [look.raw] : []));
+  const withMetadata = found.filter((raw) => substanceOf(raw) === "metadata");
+  const rivals = withMetadata.length > 0 ? withMetadata : found.filter((raw) => substanceOf(raw) === "extras");
+  const raw = rivals.find((rival) => rival.kind === kind);
+  return raw === undefined ? ABSENT : (findDisagreement(rivals) ?? { outcome: "found", raw });
 }

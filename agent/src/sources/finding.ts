@@ -2,7 +2,7 @@ import { AgentError, describeError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Look, SourceKind } from "../model/metadata.ts";
 import { describeRefusal, type Refusal, type Result } from "../model/result.ts";
-import { inflateIfGzip, peekValue, tooLarge } from "./decode.ts";
+import { inflateIfGzip, isPastLimit, peekValue, tooLarge } from "./decode.ts";
 import { isBlank } from "./text.ts";
 
 export const ABSENT: Look = { outcome: "absent" };
@@ -17,6 +17,11 @@ export function failed(source: string, error: unknown): Look {
   return { outcome: "unreadable", cause: `${source}: ${describeError(error)}` };
 }
 
+export function withWarnings(look: Look, warnings: readonly string[]): Look {
+  if (look.outcome !== "found" || warnings.length === 0) return look;
+  return { outcome: "found", raw: { ...look.raw, warnings: [...(look.raw.warnings ?? []), ...warnings] } };
+}
+
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }
@@ -24,9 +29,6 @@ export function errorCode(error: unknown): string | undefined {
 export function sizeLimit(name: string): number {
   return name === "user-data" ? LIMITS.userDataBytes : LIMITS.metadataBytes;
 }
-
-/** Base64 with wrapped lines, saved as UTF-16, is about three times its content. */
-export const MAX_ENCODING_GROWTH = 3;
 
 export function isCloudConfig(userData: Uint8Array): boolean {
   return /^(## *template:.*\s+)?#\s*cloud-config/i.test(peekValue(userData));
@@ -47,8 +49,8 @@ export function emptyFinding(): Finding {
 export function addDecoded(finding: Finding, name: string, stored: Uint8Array, decoded: Result<Uint8Array>): void {
   if (decoded.ok) {
     if (!isBlank(decoded.value)) finding.files[name] = decoded.value;
-  } else if (name === "user-data" && !isCloudConfig(stored)) {
-    // Only a #cloud-config means anything to the agent. Other user data is Talos's, and must not cost the node its address.
+  } else if (name === "user-data" && !isPastLimit(decoded.refusal) && !isCloudConfig(stored)) {
+    // Only a #cloud-config means anything to the agent. Damage to other user data must not cost the node its address.
     finding.warnings.push(`user data is ignored: ${describeRefusal(decoded.refusal)}`);
   } else {
     finding.refusal ??= decoded.refusal;
@@ -69,6 +71,5 @@ export function addFile(finding: Finding, name: string, stored: Uint8Array, sour
 export function conclude(kind: SourceKind, origin: string, { files, warnings, refusal }: Finding): Look {
   if (refusal !== undefined) return refused(refusal);
   if (Object.keys(files).length === 0) return ABSENT;
-  const raw = { kind, origin, files, ...(warnings.length > 0 && { warnings }) };
-  return { outcome: "found", raw };
+  return withWarnings({ outcome: "found", raw: { kind, origin, files } }, warnings);
 }

@@ -1,35 +1,31 @@
 import { createReadStream } from "node:fs";
-import { joinBytes } from "../media/bytes.ts";
 import type { ReadAt } from "../media/volume.ts";
 import { AgentError } from "../model/error.ts";
 import { describeGzipFailure, describeSize } from "./decode.ts";
 import { errorCode } from "./finding.ts";
 
-const PIECE_BYTES = 64 * 1024;
+const PAGE_BYTES = 64 * 1024;
 const MAX_IMAGE_BYTES = 256 * 2 ** 20;
 const MAX_DATA_BYTES = 32 * 2 ** 20;
 
 /** Inflates a file into memory. Disk images are mostly zeros, which take no room. */
 export async function inflateImage(path: string): Promise<ReadAt> {
-  const zeros = Buffer.alloc(PIECE_BYTES);
-  const pieces: { readonly offset: number; readonly bytes: Uint8Array }[] = [];
+  const zeros = Buffer.alloc(PAGE_BYTES);
+  const pages = new Map<number, Buffer>();
   let size = 0;
-  let kept = 0;
-  const gunzip = process.getBuiltinModule("node:zlib").createGunzip({ chunkSize: PIECE_BYTES });
+  const gunzip = process.getBuiltinModule("node:zlib").createGunzip({ chunkSize: PAGE_BYTES });
   const file = createReadStream(path).on("error", (error) => gunzip.destroy(error));
   try {
     for await (const piece of file.pipe(gunzip) as AsyncIterable<Buffer>) {
-      const isZeros = piece.equals(zeros.subarray(0, piece.length));
-      pieces.push({ offset: size, bytes: isZeros ? zeros.subarray(0, piece.length) : piece });
-      size += piece.length;
-      if (!isZeros) kept += piece.length;
-      if (size > MAX_IMAGE_BYTES || kept > MAX_DATA_BYTES) {
-        const limit = describeSize(kept > MAX_DATA_BYTES ? MAX_DATA_BYTES : MAX_IMAGE_BYTES);
-        throw new AgentError(
-          "refused",
-          `the gzip data expands past the limit of ${limit} for an image; unpack it first`,
-        );
+      for (const { index, inPage, from, to } of spans(size, piece.length)) {
+        if (piece.subarray(from, to).equals(zeros.subarray(from, to))) continue;
+        const page = pages.get(index) ?? Buffer.alloc(PAGE_BYTES);
+        piece.copy(page, inPage, from, to);
+        pages.set(index, page);
       }
+      size += piece.length;
+      if (size > MAX_IMAGE_BYTES) throw pastLimit(MAX_IMAGE_BYTES);
+      if (pages.size * PAGE_BYTES > MAX_DATA_BYTES) throw pastLimit(MAX_DATA_BYTES);
     }
   } catch (error) {
     const code = errorCode(error);
@@ -37,10 +33,24 @@ export async function inflateImage(path: string): Promise<ReadAt> {
   } finally {
     file.destroy();
   }
-  return async (start, length) =>
-    joinBytes(
-      pieces
-        .filter(({ offset, bytes }) => offset < start + length && offset + bytes.length > start)
-        .map(({ offset, bytes }) => bytes.subarray(Math.max(start - offset, 0), start + length - offset)),
-    );
+  return async (offset, length) => {
+    const bytes = Buffer.alloc(Math.max(Math.min(length, size - offset), 0));
+    for (const { index, inPage, from } of spans(offset, bytes.length)) pages.get(index)?.copy(bytes, from, inPage);
+    return bytes;
+  };
+}
+
+/** Cuts a range of the image at the page boundaries. `from` and `to` count from the range's start. */
+function* spans(offset: number, length: number) {
+  for (let from = 0; from < length; ) {
+    const inPage = (offset + from) % PAGE_BYTES;
+    const to = Math.min(from + PAGE_BYTES - inPage, length);
+    yield { index: Math.floor((offset + from) / PAGE_BYTES), inPage, from, to };
+    from = to;
+  }
+}
+
+function pastLimit(limit: number): AgentError {
+  const reason = `the gzip data expands past the limit of ${describeSize(limit)} for an image; unpack it first`;
+  return new AgentError("refused", reason);
 }

@@ -2,9 +2,10 @@ import { watch } from "node:fs";
 import { join } from "node:path";
 import type { Look, SourceKind } from "../model/metadata.ts";
 import type { MetadataSources } from "../model/ports.ts";
+import { listSome } from "../model/quote.ts";
 import { isAttachedDeviceName } from "./block-devices.ts";
-import { openDrives } from "./drives.ts";
-import { ABSENT, failed } from "./finding.ts";
+import { type Drives, openDrives } from "./drives.ts";
+import { ABSENT, failed, withWarnings } from "./finding.ts";
 import { readFwCfg } from "./fw-cfg.ts";
 import { type GetGuestinfo, readGuestinfo, readOvf } from "./guestinfo.ts";
 import { openSeeds, readOverrides } from "./seed.ts";
@@ -24,31 +25,45 @@ export function openSources({ root, getGuestinfo, nameservers = () => [] }: Sour
 
   async function look(kinds: readonly SourceKind[], signal: AbortSignal): Promise<Look> {
     const get = (key: string) => getGuestinfo(key, signal);
-    let drives: ReturnType<typeof readDrives> | undefined;
+    let drives: Drives | undefined;
     async function read(kind: SourceKind): Promise<Look> {
       if (kind === "guestinfo") return readGuestinfo(get);
       if (kind === "ovf") return readOvf(get);
       if (kind === "smbios" || kind === "cmdline") return readSeed(kind, signal);
       if (kind === "fw_cfg") return withOverrides(root, readFwCfg(root));
-      drives ??= readDrives(kinds, signal);
-      return withOverrides(root, (await drives)(kind));
+      drives ??= await readDrives(kinds, signal);
+      return withOverrides(root, drives.lookOf(kind));
     }
 
-    let fallback: Look | undefined;
-    for (const kind of kinds) {
-      const outcome = await read(kind).catch((error: unknown) => failed(kind, error));
-      signal.throwIfAborted();
-      if (outcome.outcome === "absent") continue;
-      // A source that fails ends the search: a lower one could describe another machine.
-      if (outcome.outcome !== "found") return outcome;
-      const substance = substanceOf(outcome.raw);
-      if (substance === "metadata") return outcome;
-      if (substance === "extras") fallback ??= outcome;
-    }
-    return fallback ?? ABSENT;
+    const best = await search(kinds, read, signal);
+    const faults = drives?.faults ?? [];
+    if (best.outcome === "absent" && faults.length > 0) return { outcome: "unreadable", cause: listSome(faults, 3) };
+    return withWarnings(
+      best,
+      faults.map((fault) => `not searched for metadata: ${fault}`),
+    );
   }
 
   return { look, onArrival: (listener, signal) => watchDevices(root, listener, signal) };
+}
+
+async function search(
+  kinds: readonly SourceKind[],
+  read: (kind: SourceKind) => Promise<Look>,
+  signal: AbortSignal,
+): Promise<Look> {
+  let fallback: Look | undefined;
+  for (const kind of kinds) {
+    const look = await read(kind).catch((error: unknown) => failed(kind, error));
+    signal.throwIfAborted();
+    if (look.outcome === "absent") continue;
+    // A source that fails ends the search: a lower one could describe another machine.
+    if (look.outcome !== "found") return look;
+    const substance = substanceOf(look.raw);
+    if (substance === "metadata") return look;
+    if (substance === "extras") fallback ??= look;
+  }
+  return fallback ?? ABSENT;
 }
 
 /**

@@ -1,8 +1,9 @@
 import type { Entry, Folder } from "../media/volume.ts";
 import { AgentError } from "../model/error.ts";
+import { quote } from "../model/quote.ts";
 import { addFile, emptyFinding, type Finding, sizeLimit } from "./finding.ts";
 import { findEntry, findMisnamed } from "./names.ts";
-import { looseText, quoted } from "./text.ts";
+import { looseText } from "./text.ts";
 
 // Which files make up a NoCloud volume and a config drive, on any kind of folder.
 
@@ -27,7 +28,7 @@ export async function readNoCloud(entries: readonly Entry[], origin: string): Pr
   for (const name of NOCLOUD_FILES) {
     if (await collect(finding, entries, origin, name)) continue;
     const entry = findMisnamed(entries, name);
-    if (entry !== undefined) misnamed.push(`${quoted(entry.name)} is not read: it must be named ${name}`);
+    if (entry !== undefined) misnamed.push(`${quote(entry.name)} is not read: it must be named ${name}`);
   }
   if (misnamed.length > 0 && Object.keys(finding.files).length === 0) {
     finding.refusal ??= { source: origin, reason: misnamed.join("; ") };

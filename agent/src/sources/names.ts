@@ -1,6 +1,6 @@
 import type { Entry } from "../media/volume.ts";
 import { AgentError } from "../model/error.ts";
-import { quoted } from "./text.ts";
+import { quote } from "../model/quote.ts";
 
 /** Plain ISO9660 has neither lower case nor `-`. */
 function fold(name: string): string {
@@ -32,7 +32,7 @@ export function findEntry<Kind extends Entry["kind"]>(
     if (match !== undefined && rival !== undefined) {
       throw new AgentError(
         "refused",
-        `ambiguous: both ${quoted(match.name)} and ${quoted(rival.name)} could be ${wanted}`,
+        `ambiguous: both ${quote(match.name)} and ${quote(rival.name)} could be ${wanted}`,
       );
     }
     if (match !== undefined) return match;

@@ -1,27 +1,17 @@
 import { closeSync, openSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { openImage, type PlacedVolume } from "../media/open.ts";
+import { openVolumes, type PlacedVolume } from "../media/open.ts";
 import type { Entry } from "../media/volume.ts";
 import type { Look } from "../model/metadata.ts";
-import { decodeValue, isGzip, tooLarge } from "./decode.ts";
+import { quote } from "../model/quote.ts";
+import { decodeValue, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
 import { readerOf } from "./device.ts";
-import {
-  ABSENT,
-  addDecoded,
-  conclude,
-  emptyFinding,
-  errorCode,
-  failed,
-  MAX_ENCODING_GROWTH,
-  refused,
-  sizeLimit,
-} from "./finding.ts";
+import { ABSENT, addDecoded, conclude, emptyFinding, errorCode, failed, refused, sizeLimit } from "./finding.ts";
 import { MAX_OVF_BYTES, ovfLook, readGuestinfo } from "./guestinfo.ts";
 import { inflateImage } from "./gzipped-image.ts";
-import { readConfigDrive, readNoCloud } from "./layouts.ts";
+import { NOCLOUD_FILES, readConfigDrive, readNoCloud } from "./layouts.ts";
 import { findEntry } from "./names.ts";
 import { readSmallFile, readSmallText } from "./small-file.ts";
-import { isBlank, quoted } from "./text.ts";
 import { findDisagreement, readLabelledVolumes } from "./volumes.ts";
 
 const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
@@ -55,13 +45,15 @@ async function readFolder(path: string): Promise<Look> {
   const entries = listFolder(path);
   const keyFile = (key: string) => findEntry(entries, "file", key) ?? findEntry(entries, "file", `guestinfo.${key}`);
   const has = (name: string) => findEntry(entries, "file", name) !== undefined;
-  if (keyFile("metadata") !== undefined) return readGuestinfo(async (key) => keyFile(key)?.read(MAX_VALUE_BYTES));
+  // Beside NoCloud's other files, `metadata` is a misspelt `meta-data`.
+  if (keyFile("metadata") !== undefined && !has("network-config") && !has("meta-data")) {
+    return readGuestinfo(async (key) => keyFile(key)?.read(MAX_VALUE_BYTES + 1));
+  }
   const ovf = findEntry(entries, "file", "ovf-env.xml") ?? keyFile("ovfEnv");
   if (ovf !== undefined) return ovfLook(await ovf.read(MAX_OVF_BYTES + 1), path);
   const finding = (await readConfigDrive(entries, path)) ?? (await readNoCloud(entries, path));
   const look = conclude("cdrom", path, finding);
-  if (look.outcome !== "absent" || ["meta-data", "network-config", "user-data", "meta_data.json"].some(has))
-    return look;
+  if (look.outcome !== "absent" || [...NOCLOUD_FILES, "meta_data.json"].some(has)) return look;
   const reason = "no metadata here: expected meta-data, network-config, metadata, ovf-env.xml or openstack/latest/";
   return refused({ source: path, reason });
 }
@@ -73,7 +65,7 @@ async function readImage(path: string): Promise<Look | undefined> {
     const readFile = readerOf(descriptor);
     const head = await readFile(0, 4096);
     if (isGzip(head) && !startsLikeImage(head)) return undefined;
-    const volumes = await openImage(isGzip(head) ? await inflateImage(path) : readFile);
+    const volumes = await openVolumes(isGzip(head) ? await inflateImage(path) : readFile, { partitions: true });
     if (volumes.length > 0) return await chooseVolume(path, volumes);
     if (!isGzip(head) && !hasZeroRun(head)) return undefined;
     return refused({ source: path, reason: "it is neither text nor a raw image with an ISO9660 or FAT volume" });
@@ -99,7 +91,7 @@ function startsLikeImage(gzipHead: Uint8Array): boolean {
 async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Promise<Look> {
   const looks = await readLabelledVolumes(volumes, volumes[0]?.volume.format === "ISO9660" ? "cdrom" : "disk", path);
   if (looks.length === 0) {
-    const labels = volumes.flatMap(({ volume }) => volume.labels).map(quoted);
+    const labels = volumes.flatMap(({ volume }) => volume.labels).map(quote);
     const state = labels.length === 0 ? "has no label" : `is labelled ${labels.join(", ")}`;
     return refused({ source: path, reason: `the volume ${state}; a node reads only one labelled cidata or config-2` });
   }
@@ -110,12 +102,8 @@ async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Pro
 
 function readDocument(path: string): Look {
   const stored = readSmallFile(path, MAX_DOCUMENT_BYTES + 1) ?? new Uint8Array();
-  if (isBlank(stored)) return ABSENT;
-  const limit = sizeLimit("document");
   const encoding = readSmallText(`${path}.encoding`);
   const finding = emptyFinding();
-  const decoded =
-    stored.length > MAX_DOCUMENT_BYTES ? tooLarge(path, limit) : decodeValue(stored, encoding, path, limit);
-  addDecoded(finding, "document", stored, decoded);
+  addDecoded(finding, "document", stored, decodeValue(stored, encoding, path, sizeLimit("document")));
   return conclude("cdrom", path, finding);
 }

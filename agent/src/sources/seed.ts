@@ -1,7 +1,8 @@
 import { join } from "node:path";
-import { AgentError } from "../model/error.ts";
+import { AgentError, describeError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { Look } from "../model/metadata.ts";
+import { quote } from "../model/quote.ts";
 import { accept } from "../model/result.ts";
 import { decodeValue } from "./decode.ts";
 import { download } from "./download.ts";
@@ -10,7 +11,6 @@ import { NOCLOUD_FILES } from "./layouts.ts";
 import { nameserversOf } from "./resolve.ts";
 import { parseSeedLine, type SeedLine } from "./seed-line.ts";
 import { readSmallText } from "./small-file.ts";
-import { quoted } from "./text.ts";
 
 export type SeedKind = "smbios" | "cmdline";
 
@@ -70,7 +70,7 @@ export function readOverrides(root: string): Uint8Array | undefined {
 function fileUrl(root: string, seed: string, name: string): URL {
   const base = seed.replace(/__dmi\.([a-z-]+)__/g, (_, field: string) => {
     const file = DMI_FILES.get(field);
-    if (file === undefined) throw new AgentError("refused", `s= names the unknown DMI field ${quoted(field)}`);
+    if (file === undefined) throw new AgentError("refused", `s= names the unknown DMI field ${quote(field)}`);
     return encodeURIComponent(readDmi(root, file) ?? "");
   });
   const separator = base.endsWith("/") || base.includes("?") ? "" : "/";
@@ -90,7 +90,7 @@ export function openSeeds(root: string, nameservers: () => readonly string[]) {
       const body = await download(fileUrl(root, seed, name), { ...options, maxBytes: sizeLimit(name) + 1 }, signal);
       if (typeof body !== "number") addFile(finding, name, body, `${origin}: ${name}`);
       else if (name === "meta-data")
-        throw new AgentError("unavailable", `the server answered HTTP ${body} for meta-data`);
+        throw new AgentError("unavailable", `the server answered HTTP ${body} for ${name}`);
     }
     kept = { seed, at: performance.now(), finding };
     return finding;
@@ -105,11 +105,18 @@ export function openSeeds(root: string, nameservers: () => readonly string[]) {
       if (line.seedUrl !== undefined) {
         // Only the server is named: a token may be in the user name, the path or the query.
         origin = `${origin} (${fileUrl(root, line.seedUrl, "meta-data").origin})`;
-        const fetched = await fetchSeed(line.seedUrl, origin, signal);
-        finding = { ...fetched, files: { ...fetched.files } };
+        try {
+          const fetched = await fetchSeed(line.seedUrl, origin, signal);
+          finding = { ...fetched, files: { ...fetched.files } };
+        } catch (error) {
+          // The way to the server may be the very network that the line describes.
+          if (line.networkConfig === undefined) throw error;
+          finding.warnings.push(`${origin}: the seed is not read yet: ${describeError(error)}`);
+        }
       }
-      if (line.networkConfig !== undefined)
+      if (line.networkConfig !== undefined) {
         addNetworkConfig(finding, line.networkConfig, `${ORIGINS[kind]}: network-config=`);
+      }
       const overrides = readOverrides(root);
       if (overrides !== undefined) finding.files.overrides = overrides;
       return conclude(kind, origin, finding);

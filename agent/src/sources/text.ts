@@ -19,8 +19,3 @@ export function isBlank(bytes: Uint8Array): boolean {
   const isBlankText = (text: string) => text === "" || text === "---";
   return isBlankText(looseText(bytes.subarray(0, 96))) && isBlankText(looseText(bytes));
 }
-
-/** A short name from outside, made safe for a one-line message. */
-export function quoted(text: string): string {
-  return JSON.stringify(text.slice(0, 64).replace(/[^ -~]/g, "?"));
-}

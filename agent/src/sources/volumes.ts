@@ -4,6 +4,13 @@ import { conclude, failed, refused } from "./finding.ts";
 import { readConfigDrive, readNoCloud } from "./layouts.ts";
 import { asBuffer } from "./text.ts";
 
+/** Each can hold several MiB, and one disk can have hundreds of partitions. */
+export const MAX_VOLUMES = 4;
+
+export function tooManyVolumes(source: string): Look {
+  return refused({ source, reason: `more than the limit of ${MAX_VOLUMES} volumes are labelled cidata or config-2` });
+}
+
 /** What each volume with a metadata label holds. Volumes with other labels are left out. */
 export async function readLabelledVolumes(
   volumes: readonly PlacedVolume[],
@@ -15,6 +22,7 @@ export async function readLabelledVolumes(
     const labels = volume.labels.map((label) => label.toLowerCase());
     const isNoCloud = labels.includes("cidata");
     if (!isNoCloud && !labels.includes("config-2")) continue;
+    if (looks.length === MAX_VOLUMES) return [tooManyVolumes(medium)];
     const origin = partition === undefined ? medium : `${medium} (partition ${partition})`;
     try {
       const entries = await volume.list();

@@ -1,0 +1,36 @@
+import assert from "node:assert/strict";
+import type { TestContext } from "node:test";
+import { type Look, SOURCE_KINDS, type SourceKind } from "../../agent/src/model/metadata.ts";
+import { describeRefusal } from "../../agent/src/model/result.ts";
+import { openSources } from "../../agent/src/sources/index.ts";
+import { Root } from "./agent.ts";
+
+export const SERIAL = "sys/class/dmi/id/product_serial";
+export const FW_CFG = "sys/firmware/qemu_fw_cfg/by_name/opt/talos-guest-agent";
+
+/** The agent's sources, in this process, on a scratch root and a guestinfo that the test can change. */
+export function scratchSources(t: TestContext, nameservers: readonly string[] = []) {
+  const root = new Root();
+  t.after(() => root.remove());
+  const guestinfo: Record<string, string | Uint8Array | Error> = {};
+  const getGuestinfo = async (key: string) => {
+    const value = guestinfo[key];
+    if (value instanceof Error) throw value;
+    return value === undefined ? undefined : Buffer.from(value);
+  };
+  const sources = openSources({ root: root.path, getGuestinfo, nameservers: () => nameservers });
+  const look = (kinds: readonly SourceKind[] = SOURCE_KINDS) => sources.look(kinds, t.signal);
+  return { root, guestinfo, sources, look };
+}
+
+/** What a look found, with the files as text. */
+export function found(look: Look) {
+  assert.ok(look.outcome === "found", JSON.stringify(look));
+  const files = Object.entries(look.raw.files).map(([name, bytes]) => [name, Buffer.from(bytes).toString()]);
+  return { ...look.raw, files: Object.fromEntries(files) };
+}
+
+export function refusal(look: Look): string {
+  assert.ok(look.outcome === "refused", `the look is ${look.outcome}`);
+  return describeRefusal(look.refusal);
+}
