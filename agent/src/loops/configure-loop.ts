@@ -1,10 +1,10 @@
-import { ipOf } from "../model/address.ts";
 import type { Cell, Watched } from "../model/cell.ts";
 import type { GuestReport } from "../model/report.ts";
 import { describeRefusal } from "../model/result.ts";
 import { keepIfSame } from "../model/same.ts";
 import { isPhysical, type Snapshot } from "../model/snapshot.ts";
 import { isSameMachine } from "../plan/ledger.ts";
+import { staticAddresses } from "../plan/link-graph.ts";
 import { hasMainDocument } from "../plan/plan-config.ts";
 import type { Machine } from "../plan/plan-links.ts";
 import { RECOVERY_WARNING } from "../plan/recover-config.ts";
@@ -73,10 +73,7 @@ export function runConfigureLoop(
     const { intent, trouble, warnings } = metadataInUse(look, snapshot, inputs.identity.isVm, ageMs);
     const machine = machineOf(snapshot, inputs.identity.uuid, context.sha256);
     const own = node.ledger && isSameMachine(node.ledger.uuid, machine.uuid) ? node.ledger : memory.facts.ledger;
-    publish({
-      addresses:
-        (intent && !look?.nameOnly ? intent : own?.wanted)?.links.flatMap((link) => link.addresses.map(ipOf)) ?? [],
-    });
+    publish({ addresses: staticAddresses((intent && !look?.nameOnly ? intent : own?.wanted)?.links ?? []) });
 
     const report = inputs.report();
     const vipMs = settings.vipLabel && report ? vip.observe(report.vips.length > 0, clock.now()) : undefined;
@@ -115,6 +112,7 @@ function machineOf(snapshot: Snapshot, uuid: string | undefined, sha256: Machine
     links: snapshot.links.filter((link) => NODE_LINK_KINDS.has(link.kind)),
     platformLinks: [...new Set(fromPlatform.map(({ link }) => link))],
     uuid: uuid ?? snapshot.systemUuid,
+    hostname: [snapshot.hostname, snapshot.domain].filter(Boolean).join("."),
     sha256,
   };
 }

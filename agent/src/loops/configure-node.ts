@@ -38,7 +38,8 @@ export function nodeConfigurer(context: ConfigureContext) {
     if (seen === undefined || seen.version !== state.active?.version)
       seen = { version: state.active?.version, at: clock.now() };
     const quietMs = clock.now() - seen.at;
-    if (memory.facts.isNew === undefined && quietMs >= SETTLE_MS) memory.update({ isNew: false });
+    const isSettled = quietMs >= SETTLE_MS || memory.facts.hasJoined;
+    if (memory.facts.isNew === undefined && isSettled) memory.update({ isNew: false });
     const settleMs = memory.facts.isNew === undefined ? SETTLE_MS - quietMs : undefined;
 
     const pending = await pendingChange(context, state, signal);

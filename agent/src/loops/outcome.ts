@@ -20,7 +20,7 @@ export interface ConfigureOutcome {
   readonly warnings: readonly string[];
   readonly settled: boolean;
   readonly metadataRefused: boolean;
-  /** The static addresses from metadata, in its order. */
+  /** The static addresses from metadata, best first. */
   readonly addresses: readonly Ip[];
   readonly redact: readonly string[];
 }

@@ -1,6 +1,7 @@
 import { Cell, type Watched } from "../model/cell.ts";
 import { describeError } from "../model/error.ts";
 import type { Clock, Logger } from "../model/ports.ts";
+import { boundWarnings } from "../model/quote.ts";
 import type { GuestReport } from "../model/report.ts";
 import { keepIfSame } from "../model/same.ts";
 import type { ChannelName, ChannelStatus, Status } from "../model/status.ts";
@@ -68,7 +69,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
       addresses: report?.addresses.map(({ ip }) => ip) ?? [],
       vips: report?.vips ?? [],
       channels: { talos, vmware: channels.vmware.status, qemu: channels.qemu.status },
-      warnings: bounded([
+      warnings: boundWarnings([
         ...node.warnings,
         ...outcome.warnings,
         ...channels.vmware.warnings,
@@ -102,13 +103,4 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
   for (const input of [loop.node, loop.outcome, loop.channels]) input.subscribe(update, signal);
   signal.addEventListener("abort", () => cancelTimer?.(), { once: true });
   return view;
-}
-
-const MOST_WARNINGS = 32;
-
-/** The status has to fit in one guestinfo value and on a console. */
-function bounded(warnings: readonly string[]): string[] {
-  const distinct = [...new Set(warnings)];
-  const more = distinct.length - MOST_WARNINGS;
-  return more > 0 ? [...distinct.slice(0, MOST_WARNINGS), `and ${more} more warnings`] : distinct;
 }

@@ -3,13 +3,17 @@ import { parseCidr, parseIp } from "../model/address.ts";
 import type { MatchedIntent } from "../model/intent.ts";
 import { SOURCE_KINDS, type SourceKind } from "../model/metadata.ts";
 import { accept, type Result, refuse } from "../model/result.ts";
-import { serviceEnvironment, type Value, valueAt } from "./config-values.ts";
+import { isRecord } from "../model/same.ts";
+import { serviceEnvironment, textAt, type Value, valueAt } from "./config-values.ts";
 import type { Edit } from "./edits.ts";
 
 /** An ExtensionServiceConfig that names no service: valid from Talos 1.10, and changing it restarts nothing. */
 export const LEDGER_NAME = "talos-guest-agent-ledger";
 const VARIABLE = "LEDGER=";
 const VERSION = 1;
+const OUR_KINDS = /^(?:Link|LinkAlias|DHCPv[46]|VRF|RoutingRule)Config$/;
+const OUR_PLACES =
+  /^(?:(?:Hostname|Resolver|KubeNode)Config|v1alpha1 machine (?:network|nodeLabels|kubelet nodeIP)) |^v1alpha1 cluster etcd advertisedSubnets$/;
 
 /** The part of the metadata that is in force, from which the edits can be made again when the source is gone. */
 export type Wanted = Pick<MatchedIntent, "hostname" | "links" | "nameservers" | "search" | "rules">;
@@ -124,7 +128,22 @@ export function readLedger(documents: readonly Value[]): Result<Ledger | undefin
     );
   }
   const parsed = v.safeParse(ledgerSchema(), data, { abortEarly: true });
-  return version === VERSION && parsed.success ? accept(parsed.output) : damaged(`it is damaged; ${remedy}`);
+  const isSound =
+    version === VERSION && parsed.success && isShallow(data) && parsed.output.edits.every(isOurKindOfEdit);
+  return isSound ? accept(parsed.output) : damaged(`it is damaged; ${remedy}`);
+}
+
+function isShallow(value: unknown, depth = 16): boolean {
+  const inner = isRecord(value) || Array.isArray(value) ? Object.values(value) : [];
+  return depth > 0 && inner.every((item) => isShallow(item, depth - 1));
+}
+
+/** Undoing an edit deletes values, so a ledger that was tampered with must not name the rest of the config. */
+function isOurKindOfEdit(edit: Edit): boolean {
+  if (edit.op === "document") return OUR_KINDS.test(textAt(edit.value, "kind"));
+  const places = edit.op === "set" ? Object.keys(edit.value).map((key) => [...edit.path, key]) : [edit.path];
+  // Undoing a `create` removes only an empty collection, but a whole document is never made that way.
+  return edit.op === "create" ? edit.path.length > 1 : places.every((place) => OUR_PLACES.test(place.join(" ")));
 }
 
 export function ledgerDocument(ledger: Ledger): Value {

@@ -1,3 +1,4 @@
+import { type Ip, ipOf } from "../model/address.ts";
 import type { MatchedLink } from "../model/intent.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../model/snapshot.ts";
 
@@ -19,6 +20,14 @@ export function stackedWith(links: readonly MatchedLink[], seeds: Iterable<strin
     for (const neighbour of neighbours.get(name) ?? []) found.add(neighbour);
   }
   return found;
+}
+
+/** The static addresses, best first: in file order, but those beside a default route first and those in a VRF last. */
+export function staticAddresses(links: readonly MatchedLink[]): Ip[] {
+  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  const rank = ({ name, routes }: MatchedLink) =>
+    inVrf.has(name) ? 2 : Number(!routes.some(({ to, table }) => to.endsWith("/0") && table === undefined));
+  return links.toSorted((a, b) => rank(a) - rank(b)).flatMap((link) => link.addresses.map(ipOf));
 }
 
 export function renameLinks(links: readonly MatchedLink[], nameOf: (link: MatchedLink) => string): MatchedLink[] {

@@ -15,7 +15,7 @@ import {
   readLedger,
   type Wanted,
 } from "./ledger.ts";
-import { renameLinks, withCurrentNames } from "./link-graph.ts";
+import { renameLinks, staticAddresses, withCurrentNames } from "./link-graph.ts";
 import { type Machine, planLinks } from "./plan-links.ts";
 import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
 import { labelsPath, planNodeIp, planVipLabel } from "./plan-node.ts";
@@ -96,11 +96,9 @@ export function planConfig(input: PlanInput): Result<Plan> {
   if (hostname !== undefined) planHostname(draft, hostname);
   planResolvers(draft, wanted.nameservers, wanted.search);
   if (settings.pinNodeIp) {
-    const given = links.written.flatMap((link) => link.addresses.map(ipOf));
+    const given = staticAddresses(links.written);
     // A lease that has not arrived yet is no reason to drop the pin; a parent's or a withdrawn address must not be kept.
-    const gone = new Set(
-      [...(ledger?.wanted.links ?? []), ...recorded.links].flatMap((link) => link.addresses.map(ipOf)),
-    );
+    const gone = new Set(staticAddresses([...(ledger?.wanted.links ?? []), ...recorded.links]));
     const pinned = pinnedAddresses(own);
     const live = input.addresses.toSorted((a, b) => Number(pinned.includes(b)) - Number(pinned.includes(a)));
     planNodeIp(draft, [...given, ...[...live, ...pinned].filter((ip) => !gone.has(ip))]);
@@ -115,7 +113,11 @@ export function planConfig(input: PlanInput): Result<Plan> {
     edits: draft.edits,
   };
   const isRepair = ledger === undefined || inherited ? own !== undefined : !intact;
-  const plan = { before: ledger, isRepair, leftOut: links.leftOut, warnings };
+  const leftOut = [
+    ...links.leftOut,
+    ...(intent?.partial ? ["part of the metadata is left out: see the warnings"] : []),
+  ];
+  const plan = { before: ledger, isRepair, leftOut, warnings };
   if (ledger === undefined ? draft.edits.length === 0 : intact && !inherited && sameLedger(ledger, after)) {
     return accept({ ...plan, after: ledger, isRepair: false });
   }
@@ -136,7 +138,7 @@ function chooseHostname(
     policy === "always" || (policy === "first-boot" && (input.isNew || parent !== undefined) && !input.hasJoined);
   if (mayName && offered !== undefined) return offered;
   const kept = own?.wanted.hostname ?? (input.hasJoined ? parent?.wanted.hostname : undefined);
-  if (offered !== undefined && offered !== kept && policy !== "never") {
+  if (offered !== undefined && offered !== (kept ?? input.machine.hostname) && policy !== "never") {
     warnings.push(
       `the host name ${offered} is not applied: a node that may have joined is not renamed (see GUEST_AGENT_HOSTNAME)`,
     );

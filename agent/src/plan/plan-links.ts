@@ -19,6 +19,8 @@ export interface Machine {
   /** Names of links that the platform or the kernel command line configures. */
   readonly platformLinks: readonly string[];
   readonly uuid?: string;
+  /** The name that the node has now, with its domain. */
+  readonly hostname?: string;
   /** Lower-case hex. */
   readonly sha256: (text: string) => string;
 }

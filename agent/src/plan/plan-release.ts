@@ -1,9 +1,9 @@
-import { familyOf, ipOf } from "../model/address.ts";
+import { familyOf } from "../model/address.ts";
 import { accept, type Result } from "../model/result.ts";
 import { writeConfig } from "./config-text.ts";
 import { Draft } from "./edits.ts";
 import { isSameMachine, type Wanted } from "./ledger.ts";
-import { withCurrentNames } from "./link-graph.ts";
+import { staticAddresses, withCurrentNames } from "./link-graph.ts";
 import { type Plan, type PlanInput, readOwnership } from "./plan-config.ts";
 import { planLinks } from "./plan-links.ts";
 import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
@@ -40,7 +40,7 @@ export function planRelease(input: PlanInput): Result<Plan> {
 
 /** A plain NIC falls back to Talos's default DHCP, but a static address, a bond or a VLAN has no fallback. */
 function isOnlyWayIn({ links }: Wanted, { addresses }: PlanInput): boolean {
-  const ours = new Set(links.flatMap((link) => link.addresses.map(ipOf)));
+  const ours = new Set(staticAddresses(links));
   if (links.some((link) => link.kind !== "ethernet" && (link.dhcp4 ?? link.dhcp6))) return true;
   // A SLAAC address beside a static IPv4 one is no way in for an IPv4 cluster.
   const families = new Set([...ours].map(familyOf));

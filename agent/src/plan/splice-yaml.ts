@@ -79,12 +79,9 @@ function changeItems(
   spans.forEach(([start, end], index) => {
     if (kept[index]) return;
     // In flow style an item takes one of its commas with it.
-    const span = !collection.flow
-      ? { start: lineStart(source, start), end: lineEnd(source, end) }
-      : firstKept >= 0 && index > firstKept
-        ? { start: spans[index - 1]?.[1] ?? start, end }
-        : { start, end: spans[index + 1]?.[0] ?? end };
-    source.splices.push({ ...span, text: "" });
+    if (!collection.flow) replaceLines(source, lineStart(source, start), lineEnd(source, end), "");
+    else if (firstKept >= 0 && index > firstKept) remove(source, spans[index - 1]?.[1] ?? start, end);
+    else remove(source, start, spans[index + 1]?.[0] ?? end);
   });
   if (added === undefined) return;
   const at = collection.flow ? last : lineEnd(source, last);
@@ -112,10 +109,18 @@ function replaceValue(source: Source, map: YAMLMap, pair: Pair, value: unknown):
   const below = lineEnd(source, start);
   const comment = wasBlock ? source.text.slice(start, below).search(/\s+#|\r?\n/) : end - start;
   const indent = startOf(pair.key) - lineStart(source, startOf(pair.key));
-  source.splices.push(
-    { start, end: start + comment, text: inline },
-    { start: below, end: lineEnd(source, end), text: isBlock ? block(source, value, indent + 2) : "" },
-  );
+  source.splices.push({ start, end: start + comment, text: inline });
+  replaceLines(source, below, lineEnd(source, end), isBlock ? block(source, value, indent + 2) : "");
+}
+
+function remove(source: Source, start: number, end: number): void {
+  source.splices.push({ start, end, text: "" });
+}
+
+/** We write no comments, so those on lines of their own are the user's, and stay. */
+function replaceLines(source: Source, start: number, end: number, text: string): void {
+  const comments = source.text.slice(start, end).match(/^[ \t]*#[^\n]*\n/gm) ?? [];
+  source.splices.push({ start, end, text: comments.join("") + text });
 }
 
 function block(source: Source, value: unknown, indent: number): string {

@@ -1,0 +1,90 @@
+import assert from "node:assert/strict";
+import { parseAllDocuments } from "yaml";
+import { sha256 } from "../../agent/src/cli/sha256.ts";
+import { describeRefusal } from "../../agent/src/model/result.ts";
+import { DEFAULT_SETTINGS } from "../../agent/src/model/settings.ts";
+import { nicsOf } from "../../agent/src/model/snapshot.ts";
+import { parseMetadata } from "../../agent/src/parse/index.ts";
+import { readConfig } from "../../agent/src/plan/config-text.ts";
+import { LEDGER_NAME } from "../../agent/src/plan/ledger.ts";
+import { matchLinks } from "../../agent/src/plan/match-links.ts";
+import { planConfig } from "../../agent/src/plan/plan-config.ts";
+import { planRelease } from "../../agent/src/plan/plan-release.ts";
+import { decodeValue } from "../../agent/src/sources/decode.ts";
+import { DEFAULT_UUID } from "./machined/options.ts";
+
+// What the planner's tests share: a machine with three NICs, and plans from text to text.
+
+export const MACS = ["00:50:56:aa:00:01", "00:50:56:aa:00:02", "00:50:56:aa:00:03"];
+
+export function nic(index, fields = {}) {
+  const mac = MACS[index];
+  const name = `eth${index}`;
+  return { name, index: index + 2, type: "ether", kind: "", mac, permanentMac: mac, altNames: [], ...fields };
+}
+
+export const NICS = MACS.map((_, index) => nic(index, { driver: "vmxnet3" }));
+
+export function accepted(result) {
+  assert.ok(result.ok, result.ok ? "" : describeRefusal(result.refusal));
+  return result.value;
+}
+
+/** The files of a NoCloud volume. `network` is the inside of a version 2 network-config. */
+export function noCloud(network, hostname = "node-1") {
+  return { "meta-data": `local-hostname: ${hostname}\n`, "network-config": `version: 2\n${network}\n` };
+}
+
+/** A static address with a gateway on the first NIC, and a name server. */
+export function staticNetwork(address = "192.0.2.21/24", mac = MACS[0]) {
+  const settings = `addresses: [${address}], gateway4: 192.0.2.1, nameservers: {addresses: [192.0.2.53]}`;
+  return `ethernets: {id0: {match: {macaddress: "${mac}"}, ${settings}}}`;
+}
+
+export function intentOf(files, links = NICS) {
+  const bytes = Object.fromEntries(Object.entries(files).map(([name, text]) => [name, Buffer.from(text)]));
+  const intent = accepted(parseMetadata({ kind: "cdrom", origin: "/dev/sr0", files: bytes }, decodeValue));
+  return accepted(matchLinks(intent, nicsOf(links)));
+}
+
+/** Plans for a new node with NICS, unless `given` says otherwise. Returns a Result. */
+export function tryPlan(text, { network, hostname, machine, settings, ...given } = {}) {
+  const input = {
+    config: accepted(readConfig(text)),
+    machine: { talosVersion: "v1.12.6", links: NICS, platformLinks: [], uuid: DEFAULT_UUID, sha256, ...machine },
+    settings: { ...DEFAULT_SETTINGS, ...settings },
+    intent: network === undefined ? undefined : intentOf(noCloud(network, hostname), machine?.links),
+    isNew: true,
+    hasJoined: false,
+    addresses: [],
+    ...given,
+  };
+  return input.settings.mode === "release" ? planRelease(input) : planConfig(input);
+}
+
+/** The plan, with the config after it as `text` and taken apart. */
+export function plan(text, given) {
+  const planned = accepted(tryPlan(text, given));
+  const after = planned.next?.text ?? text;
+  return { ...planned, text: after, ...partsOf(after) };
+}
+
+/** A config as an ordinary YAML 1.1 reader sees it, without the ledger. */
+export function partsOf(text) {
+  const values = parseAllDocuments(text, { version: "1.1" }).map((document) => document.toJS({ maxAliasCount: -1 }));
+  const main = values.find((value) => value?.machine);
+  const documents = values.filter((value) => value?.kind && value.name !== LEDGER_NAME);
+  const ofKind = (wanted) =>
+    documents.filter(({ kind }) => kind === wanted).map(({ apiVersion: _version, kind: _kind, ...fields }) => fields);
+  return { main, documents, ofKind, network: main.machine.network, entries: main.machine.network?.interfaces ?? [] };
+}
+
+/** Fails unless every line of `before` is in `after`, in order, but for those that match `changed`. */
+export function assertLinesKept(before, after, changed = /^auto: stable|network: \{\}/) {
+  const lines = after.split(/\r?\n/);
+  let at = 0;
+  for (const line of before.split(/\r?\n/).filter((line) => line !== "" && !changed.test(line))) {
+    at = lines.indexOf(line, at) + 1;
+    assert.ok(at > 0, `the line ${JSON.stringify(line)} was lost`);
+  }
+}
