@@ -7,11 +7,13 @@
 
 #include "syscall.h"
 
-// From the kernel's uapi headers (fcntl.h, poll.h, fs.h). They are the same on both architectures.
+// From the kernel's uapi headers (fcntl.h, poll.h, fs.h, cdrom.h). They are the same on both architectures.
 enum { F_GETFL = 3, F_SETFL = 4, F_SETOWN = 8, O_ASYNC = 020000, POLLHUP = 0x10, EAGAIN = 11 };
 #define FIFREEZE 0xC0045877L
 #define FITHAW 0xC0045878L
 #define FITRIM 0xC0185879L
+#define CDROM_DRIVE_STATUS 0x5326L
+#define CDSL_CURRENT 0x7FFFFFFFL
 
 enum { MAX_ARGUMENTS = 4 };
 
@@ -93,7 +95,8 @@ static struct job jobs[MAX_JOBS];
 static void run_job(napi_env env, void *data) {
   (void)env;
   struct job *job = data;
-  job->result = system_call(job->number, job->fd, job->request, (long)&job->range);
+  long argument = job->request == CDROM_DRIVE_STATUS ? CDSL_CURRENT : (long)&job->range;
+  job->result = system_call(job->number, job->fd, job->request, argument);
   // The kernel replaces the length with the number of bytes that it discarded.
   if (job->request == FITRIM && job->result == 0) job->result = job->range.length;
 }
@@ -138,6 +141,10 @@ static napi_value freeze(napi_env env, napi_callback_info info) { return start_j
 
 static napi_value trim(napi_env env, napi_callback_info info) { return start_job(env, info, SYS_IOCTL, FITRIM); }
 
+static napi_value drive_status(napi_env env, napi_callback_info info) {
+  return start_job(env, info, SYS_IOCTL, CDROM_DRIVE_STATUS);
+}
+
 static void export_function(napi_env env, napi_value exports, const char *name, napi_callback callback) {
   napi_value function;
   if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, NULL, &function) == napi_ok) {
@@ -154,5 +161,6 @@ NAPI_MODULE_INIT() {
   export_function(env, exports, "freeze", freeze);
   export_function(env, exports, "thaw", thaw);
   export_function(env, exports, "trim", trim);
+  export_function(env, exports, "driveStatus", drive_status);
   return exports;
 }

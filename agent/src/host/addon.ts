@@ -18,6 +18,8 @@ export interface SystemCalls {
   thaw(fd: number): number;
   /** `FITRIM`, off the main thread. Gives the number of bytes discarded. */
   trim(fd: number, start: number, length: number, minimum: number): Promise<number> | number;
+  /** `CDROM_DRIVE_STATUS`, off the main thread. 4 says that there is a disc. */
+  driveStatus(fd: number): Promise<number> | number;
 }
 
 /** Linux's numbers, negated as the addon returns them. */

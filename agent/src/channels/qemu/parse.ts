@@ -79,9 +79,7 @@ function parseArray(cursor: Cursor): Received {
 }
 
 function parseNumber(token: string): Received {
-  if (/^-?(?:0|[1-9]\d{0,19})$/.test(token)) return BigInt(token);
-  if (/^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/.test(token)) return new Encoded(token);
-  throw syntaxError(`stray '${excerpt(token)}'`);
+  return /^-?\d{1,20}$/.test(token) ? BigInt(token) : new Encoded(token);
 }
 
 function parseString(token: string): string {
@@ -94,6 +92,7 @@ function parseString(token: string): string {
     if (unit === undefined) throw syntaxError("invalid escape sequence in string");
     return unit;
   });
-  if (/\p{Surrogate}/u.test(text)) throw syntaxError("an escape in a string is not a valid Unicode character");
+  const invalid = /[\p{Surrogate}\p{Noncharacter_Code_Point}]/u.exec(text)?.[0].charCodeAt(0);
+  if (invalid !== undefined) throw syntaxError(`\\u${invalid.toString(16)} is not a valid Unicode character`);
   return text;
 }

@@ -1,6 +1,7 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control bytes are the protocol's way to reset the parser
 import { LIMITS } from "../../model/limits.ts";
 import type { Received } from "./json.ts";
+import { afterByte, type NumberPart } from "./number.ts";
 import { parseTokens } from "./parse.ts";
 import { excerpt, ProtocolError, syntaxError } from "./protocol-error.ts";
 
@@ -14,7 +15,6 @@ const RUNS = {
   '"': /[^"\\\x00-\x1f\xfe\xff]*/y,
   "'": /[^'\\\x00-\x1f\xfe\xff]*/y,
   keyword: /[a-z]*/y,
-  number: /[\d.eE+-]*/y,
   space: /[ \t\r\n]*/y,
   /** After a stray byte, all up to the next punctuation or control byte belongs to the same mistake. */
   garbage: /[^[\]{}:,\x00-\x08\x0a-\x1f\xfe\xff]*/y,
@@ -36,7 +36,8 @@ export class RequestStream {
   /** Set once a request was refused for its size. Its rest is followed to the end, but not kept. */
   #refused = false;
   /** The kind of run under way, and the text of its token so far. */
-  #run: keyof typeof RUNS | undefined;
+  #run: keyof typeof RUNS | "number" | undefined;
+  #numberPart: NumberPart = "sign";
   #token = "";
   #afterBackslash = false;
 
@@ -66,6 +67,7 @@ export class RequestStream {
     while (at < text.length) {
       if (this.#run === undefined) this.#start(text.charAt(at++));
       else if (this.#afterBackslash) this.#continueString(text.charAt(at++));
+      else if (this.#run === "number") at = this.#continueNumber(text, at);
       else at = this.#continueRun(this.#run, text, at);
     }
     if (this.#run === "space") this.#run = undefined;
@@ -81,8 +83,29 @@ export class RequestStream {
     if (byte === '"' || byte === "'") this.#run = byte;
     else if ("{}[]:,".includes(byte)) this.#endPunctuation(byte);
     else if (byte >= "a" && byte <= "z") this.#run = "keyword";
-    else if (byte === "-" || (byte >= "0" && byte <= "9")) this.#run = "number";
-    else this.#stray(byte);
+    else if (byte === "-" || (byte >= "0" && byte <= "9")) {
+      this.#run = "number";
+      this.#numberPart = byte === "-" ? "sign" : byte === "0" ? "zero" : "whole";
+    } else this.#stray(byte);
+  }
+
+  #continueNumber(text: string, start: number): number {
+    for (let at = start; at < text.length; at++) {
+      const next = afterByte(this.#numberPart, text.charAt(at));
+      if (next === "end") {
+        this.#append(text.slice(start, at));
+        this.#endToken();
+        return at;
+      }
+      if (next === "stray") {
+        this.#append(text.slice(start, at + 1));
+        this.#stray(text.charAt(at));
+        return at + 1;
+      }
+      this.#numberPart = next;
+    }
+    this.#append(text.slice(start));
+    return text.length;
   }
 
   #continueRun(run: keyof typeof RUNS, text: string, start: number): number {
