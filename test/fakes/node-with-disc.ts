@@ -1,0 +1,29 @@
+import { startRig } from "./agent.ts";
+import { insert } from "./drives.ts";
+import { noCloud, staticNetwork } from "./planning.ts";
+
+export const ADDRESS = "192.0.2.21/24";
+export const DISC = noCloud(staticNetwork(ADDRESS));
+
+/** Starts a node with a cidata disc of `files` in its drive, and the agent on it. */
+export async function startWithDisc(t, options, files = DISC, agentOptions = {}) {
+  const rig = await startRig(options, t);
+  if (files) insert(rig.root, files);
+  return { ...rig, api: rig.machined.api, agent: rig.startAgent(agentOptions) };
+}
+
+let witnesses = 0;
+
+/**
+ * Resolves once the agent has reacted to all that happened before the call, which lets a test assert that it did
+ * nothing. A stray address is the witness: it has to travel through the same watches and loops.
+ */
+export async function caughtUp({ node }, agent) {
+  for (const _ of ["wakes a pass", "follows its end"]) {
+    const address = `203.0.113.${(witnesses++ % 250) + 1}`;
+    node.addForeign({ addresses: [{ link: node.network.links.at(-1).name, address: `${address}/32` }] });
+    await agent.waitForStatus(({ vips }) => vips.includes(address));
+    node.removeForeign(`${address}/32`);
+    await agent.waitForStatus(({ vips }) => !vips.includes(address));
+  }
+}
