@@ -6,7 +6,7 @@ import type { TestContext } from "node:test";
 
 /** Serves `pages` by path on a free loopback port until the test ends. Any other path gets a 404. */
 export async function startSeedServer(
-  t: TestContext,
+  t: Pick<TestContext, "after">,
   pages: Record<string, string | Uint8Array | RequestListener>,
   tls?: { readonly certificate: string; readonly key: string },
 ) {

@@ -1,5 +1,6 @@
 import { close, constants, open, read } from "node:fs";
 import { promisify } from "node:util";
+import { loadSystemCalls, type SystemCalls } from "../host/addon.ts";
 import type { ReadAt } from "../media/volume.ts";
 import { AgentError } from "../model/error.ts";
 import type { BlockDevice } from "./block-devices.ts";
@@ -12,6 +13,9 @@ const TIMEOUT_MS = 5000;
 const ABORT_GRACE_MS = 500;
 /** One read covers the FAT boot sector and the ISO9660 descriptors. */
 const HEAD_BYTES = 40 * 1024;
+
+/** Linux's CDS_NO_DISC, CDS_TRAY_OPEN and CDS_DRIVE_NOT_READY. */
+const NO_DISC = [1, 2, 3];
 
 const busy = new Set<string>();
 
@@ -33,10 +37,24 @@ export function readerOf(descriptor: number): ReadAt {
   };
 }
 
-async function openAndUse<T>({ path }: BlockDevice, use: (read: ReadAt) => Promise<T>): Promise<T> {
+/** A read of an empty drive would fail like a bad disc, and put a screenful of kernel errors on the console. */
+async function isEmptyDrive(descriptor: number): Promise<boolean> {
+  let calls: SystemCalls;
+  try {
+    calls = loadSystemCalls();
+  } catch {
+    // The npm package has no addon, and its `inspect` can still read a disc.
+    return false;
+  }
+  return NO_DISC.includes(await calls.driveStatus(descriptor));
+}
+
+async function openAndUse<T>({ path, kind, isImage }: BlockDevice, use: (read: ReadAt) => Promise<T>): Promise<T> {
   // O_NONBLOCK keeps the kernel from closing an open tray or locking it against the host's eject.
   const descriptor = await promisify(open)(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
+    if (kind === "cdrom" && !isImage && (await isEmptyDrive(descriptor)))
+      return await use(async () => new Uint8Array());
     const readAt = readerOf(descriptor);
     const head = await readAt(0, HEAD_BYTES);
     return await use(async (offset, length) =>

@@ -1,0 +1,64 @@
+import type { TestContext } from "node:test";
+import { gzipSync } from "node:zlib";
+import type { AgentOptions, Root } from "./agent.ts";
+import { insert } from "./drives.ts";
+import { makeIso } from "./iso.ts";
+import { startSeedServer } from "./seed-server.ts";
+import { FW_CFG, SERIAL } from "./sources.ts";
+import { startVmwareHost } from "./vmware/host.ts";
+
+const MIB = 2 ** 20;
+const META_DATA = "local-hostname: node-1\n";
+
+/** gzip that expands to `mib` MiB. */
+function gzipBomb(mib: number): Buffer {
+  return Buffer.concat(Array(mib).fill(gzipSync(Buffer.alloc(MIB, "a"))));
+}
+
+type Arrange = (root: Root, t: Pick<TestContext, "after">) => unknown;
+
+const guestinfo =
+  (values: Record<string, string>): Arrange =>
+  async (_, t): Promise<AgentOptions> => ({ wrapper: (await startVmwareHost({ guestinfo: values }, t)).wrapper });
+
+const endlessSeed: Arrange = async (root, t) => {
+  const { origin } = await startSeedServer(t, {
+    "/meta-data": (_, response) => {
+      const send = () => response.write(Buffer.alloc(MIB, "a"));
+      response.on("drain", send);
+      send();
+    },
+  });
+  root.write(SERIAL, `ds=nocloud;s=${origin}/`);
+};
+
+function manyVolumes(root: Root): void {
+  const image = makeIso({ "meta-data": gzipBomb(1), "network-config": gzipBomb(1), "user-data": gzipBomb(4) });
+  for (let partition = 1; partition < 256; partition++) insert(root, image, `sdb${partition}`);
+}
+
+/** Sources past a limit: the words that must name it, and a set-up that may give options for the agent. */
+export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][] = [
+  ["guestinfo of 7 MiB", "limit of 1 MiB", guestinfo({ metadata: "a".repeat(7 * MIB) })],
+  ["guestinfo that expands to 1 GiB", "limit of 1 MiB", guestinfo({ metadata: gzipBomb(1024).toString("base64") })],
+  [
+    "guestinfo user data of 5 MiB in base64",
+    "limit of 4 MiB",
+    guestinfo({ metadata: META_DATA, userdata: btoa("a".repeat(5 * MIB)).replace(/.{76}/g, "$&\n") }),
+  ],
+  ["meta-data of 64 MiB", "limit of 1 MiB", (root) => insert(root, { "meta-data": Buffer.alloc(64 * MIB, "a") })],
+  [
+    "user-data one byte too long",
+    "limit of 4 MiB",
+    (root) => insert(root, { "meta-data": META_DATA, "user-data": "#cloud-config\n".padEnd(4 * MIB + 1, "#") }),
+  ],
+  ["user-data that expands to 3 GiB", "limit of 4 MiB", (root) => insert(root, { "user-data": gzipBomb(3072) })],
+  ["255 partitions of 6 MiB each", "limit of 4 volumes", manyVolumes],
+  ["fw_cfg that expands to 512 MiB", "limit of 1 MiB", (root) => root.write(`${FW_CFG}/meta-data/raw`, gzipBomb(512))],
+  ["a seed that never ends", "limit of 1 MiB", endlessSeed],
+  [
+    "a kernel argument that expands to 2 MiB",
+    "limit of 1 MiB",
+    (root) => root.write("proc/cmdline", `network-config=${gzipBomb(2).toString("base64")}`),
+  ],
+];

@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { startRig } from "../fakes/agent.ts";
+import { insert } from "../fakes/drives.ts";
+import { makeIso } from "../fakes/iso.ts";
+import { selfSignedCertificate } from "../fakes/machined/certificate.ts";
+import { baseConfig } from "../fakes/machined/configs.ts";
+import { DEFAULT_MAC } from "../fakes/machined/options.ts";
+import { OVERSIZED_SOURCES } from "../fakes/oversized-sources.ts";
+import { startSeedServer } from "../fakes/seed-server.ts";
+import { SERIAL } from "../fakes/sources.ts";
+import { startVmwareHost } from "../fakes/vmware/host.ts";
+
+const ADDRESS = "192.0.2.20/24";
+const NETWORK = `version: 2\nethernets:\n  eth0:\n    addresses: [${ADDRESS}]\n`;
+const PAGES = { "/meta-data": "local-hostname: node-1\n", "/network-config": NETWORK };
+
+async function assertApplied(agent, node, source) {
+  assert.equal((await agent.waitForStatus("applied")).source, source);
+  assert.deepEqual([node.addresses("eth0"), node.hostname], [[ADDRESS], "node-1"]);
+}
+
+test("a seed on the kernel command line is tried until its server answers", async (t) => {
+  const { root, node, startAgent } = await startRig({ config: baseConfig() }, t);
+  const pages = {};
+  const { origin } = await startSeedServer(t, pages);
+  root.write("proc/cmdline", `talos.platform=nocloud ds=nocloud-net;s=${origin}/\n`);
+  const agent = startAgent();
+  await agent.waitForStatus(({ cause }) => cause.includes("HTTP 404 for meta-data"));
+  Object.assign(pages, PAGES);
+  await assertApplied(agent, node, `kernel command line (${origin})`);
+});
+
+test("an HTTPS seed is read only from a server that is trusted, and never over plain HTTP", async (t) => {
+  const { root, node, startAgent } = await startRig({ config: baseConfig() }, t);
+  const tls = selfSignedCertificate();
+  const plain = await startSeedServer(t, PAGES);
+  const downgrade = (_, response) => response.writeHead(302, { location: `${plain.origin}/meta-data` }).end();
+  const pages = { ...PAGES, "/meta-data": downgrade };
+  const { origin, requests } = await startSeedServer(t, pages, tls);
+  root.write(SERIAL, `ds=nocloud;s=${origin}/\n`);
+  const wary = startAgent();
+  await wary.waitForStatus(({ cause }) => cause.includes("DEPTH_ZERO_SELF_SIGNED_CERT"));
+  assert.equal(requests.length, 0);
+
+  await wary.stop();
+  root.write("ca.pem", tls.certificate);
+  const agent = startAgent({ env: { NODE_EXTRA_CA_CERTS: join(root.path, "ca.pem") } });
+  await agent.waitForStatus(({ cause }) => cause.includes("a redirect leads away from HTTPS"));
+  assert.equal(plain.requests.length, 0);
+  Object.assign(pages, PAGES);
+  await assertApplied(agent, node, `SMBIOS serial (${origin})`);
+});
+
+test("Proxmox's config drive is applied when it arrives late", async (t) => {
+  const { root, node, startAgent } = await startRig({ config: baseConfig() }, t);
+  const agent = startAgent();
+  await agent.waitForStatus("nothing-to-do");
+  const files = {
+    "openstack/latest/meta_data.json": '{"uuid": "1", "network_config": { "content_path": "/content/0000" }}',
+    "openstack/latest/user_data": "#cloud-config\nhostname: node-1\n",
+    "openstack/content/0000": "auto eth0\niface eth0 inet static\n  address 192.0.2.20\n  netmask 255.255.255.0\n",
+  };
+  insert(root, makeIso(files, "config-2"));
+  await assertApplied(agent, node, "/dev/sr0");
+});
+
+test("the OVF environment is applied", async (t) => {
+  const { node, startAgent } = await startRig({ config: baseConfig(), platform: "vmware" }, t);
+  const network = NETWORK.replace("eth0:", `id0:\n    match: {macaddress: "${DEFAULT_MAC}"}`);
+  const ovfEnv = `<?xml version="1.0" encoding="UTF-8"?>
+<Environment xmlns="http://schemas.dmtf.org/ovf/environment/1" xmlns:oe="http://schemas.dmtf.org/ovf/environment/1">
+   <PropertySection>
+         <Property oe:key="hostname" oe:value="node-1"/>
+         <Property oe:key="network-config" oe:value="${btoa(network)}"/>
+         <Property oe:key="talos.config" oe:value=""/>
+   </PropertySection>
+</Environment>`;
+  const { wrapper } = await startVmwareHost({ guestinfo: { ovfEnv } }, t);
+  await assertApplied(startAgent({ wrapper }), node, "guestinfo.ovfEnv");
+});
+
+for (const [name, limit, arrange] of OVERSIZED_SOURCES) {
+  test(`${name} is refused with the ${limit}`, async (t) => {
+    const { root, node, startAgent } = await startRig({ config: baseConfig() }, t);
+    const { cause } = await startAgent(await arrange(root, t)).waitForStatus("refused");
+    assert.ok(cause.includes(limit), cause);
+    assert.deepEqual(node.agentWrites, []);
+  });
+}
