@@ -1,14 +1,12 @@
-import { readFileSync } from "node:fs";
 import { settingsUnder } from "../loops/observe-node.ts";
-import { describeError } from "../model/error.ts";
-import { accept, describeRefusal, type Refusal, type Result, refuse } from "../model/result.ts";
-import { decodeText } from "../parse/text.ts";
-import { CONFIG_SOURCE, type MachineConfig, readConfig } from "../plan/config-text.ts";
+import { accept, describeRefusal, type Refusal, type Result } from "../model/result.ts";
+import { CONFIG_SOURCE, type MachineConfig } from "../plan/config-text.ts";
 import { describePlan } from "../plan/describe-plan.ts";
 import { type Plan, planConfig } from "../plan/plan-config.ts";
 import { planRelease } from "../plan/plan-release.ts";
 import { oldestReaderOf, parseTalosVersion } from "../plan/talos-features.ts";
 import { type Invocation, UsageError } from "./arguments.ts";
+import { readConfigFile } from "./config-file.ts";
 import { loadIntent } from "./inspect-input.ts";
 import { printable } from "./logger.ts";
 import { sha256 } from "./sha256.ts";
@@ -60,16 +58,4 @@ async function planFor(config: MachineConfig, invocation: Invocation, root: stri
     );
   }
   return noting(planConfig({ ...firstBoot, machine: { ...machine, links }, intent }), ...intent.warnings);
-}
-
-function readConfigFile(path: string): Result<MachineConfig> {
-  let bytes: Buffer;
-  try {
-    bytes = readFileSync(path === "-" ? 0 : path);
-  } catch (error) {
-    return refuse({ source: path, reason: `cannot be read (${describeError(error)})` });
-  }
-  // UTF-8 is taken byte for byte, line ends included, so that the output differs only by our changes.
-  const text = bytes.includes(0) ? decodeText(bytes, path) : accept(bytes.toString("utf8").replace(/^\uFEFF/, ""));
-  return text.ok ? readConfig(text.value) : text;
 }

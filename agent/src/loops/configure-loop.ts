@@ -5,7 +5,7 @@ import { keepIfSame } from "../model/same.ts";
 import { isPhysical, type Snapshot } from "../model/snapshot.ts";
 import { isSameMachine } from "../plan/ledger.ts";
 import { staticAddresses } from "../plan/link-graph.ts";
-import { hasMainDocument } from "../plan/plan-config.ts";
+import { hasMainDocument } from "../plan/ownership.ts";
 import type { Machine } from "../plan/plan-links.ts";
 import { RECOVERY_WARNING } from "../plan/recover-config.ts";
 import type { ConfigureContext, Situation } from "./configure-context.ts";

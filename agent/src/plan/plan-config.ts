@@ -1,21 +1,14 @@
 import { type Ip, ipOf } from "../model/address.ts";
 import type { MatchedIntent } from "../model/intent.ts";
-import { accept, type Result, refuse } from "../model/result.ts";
+import { accept, type Result } from "../model/result.ts";
 import { same } from "../model/same.ts";
 import type { Settings } from "../model/settings.ts";
-import { CONFIG_SOURCE, type MachineConfig, writeConfig } from "./config-text.ts";
-import { documentOfKind, isServiceConfig, MAIN, type Value, valueAt } from "./config-values.ts";
+import { type MachineConfig, writeConfig } from "./config-text.ts";
+import { valueAt } from "./config-values.ts";
 import { Draft, type Edit } from "./edits.ts";
-import {
-  isSameMachine,
-  LEDGER_NAME,
-  type Ledger,
-  ledgerDocument,
-  NOTHING_WANTED,
-  readLedger,
-  type Wanted,
-} from "./ledger.ts";
+import { isSameMachine, type Ledger, ledgerDocument, NOTHING_WANTED, type Wanted } from "./ledger.ts";
 import { renameLinks, staticAddresses, withCurrentNames } from "./link-graph.ts";
+import { readOwnership } from "./ownership.ts";
 import { type Machine, planLinks } from "./plan-links.ts";
 import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
 import { labelsPath, planNodeIp, planVipLabel } from "./plan-node.ts";
@@ -51,28 +44,6 @@ export interface Plan {
   /** What this Talos cannot express. */
   readonly leftOut: readonly string[];
   readonly warnings: readonly string[];
-}
-
-/** A config taken apart into the user's share and ours. */
-export interface Ownership {
-  readonly ledger?: Ledger;
-  /** Every edit of the ledger was still as we made it. */
-  readonly intact: boolean;
-  /** The user's documents, each in its place in the config. */
-  readonly user: readonly Value[];
-}
-
-export function hasMainDocument(config: MachineConfig): boolean {
-  return documentOfKind(config.documents, MAIN) !== undefined;
-}
-
-export function readOwnership(config: MachineConfig): Result<Ownership> {
-  if (!hasMainDocument(config)) return refuse({ source: CONFIG_SOURCE, reason: "it has no v1alpha1 document" });
-  const ledger = readLedger(config.documents);
-  if (!ledger.ok) return ledger;
-  const draft = new Draft(config.documents.map((found) => (isServiceConfig(found, LEDGER_NAME) ? undefined : found)));
-  const intact = draft.undo(ledger.value?.edits ?? []);
-  return accept({ ledger: ledger.value, intact, user: draft.documents });
 }
 
 /** Plans `user + (metadata - what the user sets)`. Planning the result again changes nothing. */

@@ -4,7 +4,8 @@ import { writeConfig } from "./config-text.ts";
 import { Draft } from "./edits.ts";
 import { isSameMachine, type Wanted } from "./ledger.ts";
 import { staticAddresses, withCurrentNames } from "./link-graph.ts";
-import { type Plan, type PlanInput, readOwnership } from "./plan-config.ts";
+import { readOwnership } from "./ownership.ts";
+import type { Plan, PlanInput } from "./plan-config.ts";
 import { planLinks } from "./plan-links.ts";
 import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
 
