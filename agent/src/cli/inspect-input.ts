@@ -62,6 +62,7 @@ function describedLinks({ links }: MatchedIntent): LinkStatus[] {
       type: "ether",
       kind: "",
       mac: mac || undefined,
+      permanentMac: mac || undefined,
       altNames: [],
     }));
 }

@@ -45,7 +45,7 @@ function readNic(folder: string): LinkStatus {
     type: "ether",
     kind: "",
     mac: parseMac(valueAt(folder, "address")),
-    permanentMac: parseMac(valueAt(folder, "bonding_slave/perm_hwaddr")),
+    permanentMac: parseMac(valueAt(folder, "bonding_slave/perm_hwaddr") || valueAt(folder, "address")),
     driver: lstatSync(driver, { throwIfNoEntry: false })?.isSymbolicLink() ? basename(readlinkSync(driver)) : undefined,
     altNames: [],
   };

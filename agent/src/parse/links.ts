@@ -49,7 +49,8 @@ function readLink(item: Field, position: number): LinkStatus {
     type,
     kind,
     mac: macAt("hardwareAddr") ?? macAt("mac") ?? (metadata ? undefined : fail(item, `it has no mac; ${FORMS}`)),
-    permanentMac: macAt("permanentAddr") ?? macAt("permanentMac"),
+    // Only Talos's own list can show that a driver gives no permanent address.
+    permanentMac: macAt("permanentAddr") ?? macAt("permanentMac") ?? macAt("mac"),
     driver: textAt(spec, "driver"),
     busPath: textAt(spec, "busPath"),
     pciId: textAt(spec, "pciID"),
