@@ -1,0 +1,123 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { AGENT_BINARY } from "../fakes/agent.ts";
+import { baseConfig, SECRET, settingsDocument, vipNetwork } from "../fakes/machined/configs.ts";
+import { startWithDisc } from "../fakes/node-with-disc.ts";
+import { assertLinesKept, partsOf } from "../fakes/planning.ts";
+import { attempt, scratchFolder } from "../fakes/scratch.ts";
+
+// The command line of the shipped binary: usage, plan, status and version.
+
+const folder = scratchFolder({ after });
+const CASE = "test/fixtures/cases/capmox-wrapper";
+const USER = baseConfig({ network: vipNetwork() });
+const run = (...words) => attempt([AGENT_BINARY, ...words]);
+
+function plan(config, ...words) {
+  writeFileSync(join(folder, "node.yaml"), config);
+  return run("plan", "--config", join(folder, "node.yaml"), ...words);
+}
+
+test("--help works everywhere, and version gives the package's", () => {
+  for (const words of [[], ["run"], ["inspect", "x"], ["plan"], ["status"], ["version"]]) {
+    const { status, stdout } = run(...words, "--help");
+    assert.equal(status, 0);
+    assert.ok(stdout.startsWith(`Usage: talos-guest-agent ${words[0] ?? "COMMAND"}`));
+  }
+  const { version } = JSON.parse(readFileSync(join(import.meta.dirname, "../../package.json"), "utf8"));
+  assert.equal(run("version").stdout, `talos-guest-agent ${version}\n`);
+});
+
+test("wrong usage gives exit code 2 and names the fault", () => {
+  for (const [line, message] of [
+    ["", /no command/],
+    ["aply", /unknown command "aply"/],
+    ["status --jsn", /--jsn/],
+    ["status extra", /unexpected argument "extra"/],
+    ["run --root", /--root/],
+    ["plan x", /needs --config/],
+    ["plan x --config y --output yaml", /must be diff or config/],
+    ["plan x --config y --talos-version latest", /must look like v1\.12\.6/],
+  ]) {
+    const { status, stdout, stderr } = run(...line.split(" ").filter(Boolean));
+    assert.deepEqual([status, stdout], [2, ""], line);
+    assert.match(stderr, message);
+  }
+});
+
+test("plan prints the agent's own changes and nothing of the user's config", () => {
+  const diff = `@@ machine.network.interfaces
++ - deviceSelector:
++     permanentAddr: "bc:24:11:aa:00:01"
++     physical: true
++   addresses:
++     - 192.0.2.151/24
++   routes:
++     - network: 0.0.0.0/0
++       gateway: 192.0.2.254
++       metric: 1024
+@@ HostnameConfig
+- auto: stable
++ auto: "off"
++ hostname: mox-control-plane-d5s8k
+@@ machine.network
++ nameservers:
++   - 192.0.2.1
+@@ ExtensionServiceConfig talos-guest-agent-ledger
++ (a record of the above)
+`;
+  assert.deepEqual(plan(USER, CASE), { status: 0, stdout: diff, stderr: "" });
+  assert.equal(plan(USER, CASE, "--links", `${CASE}/links.json`).stdout, diff);
+});
+
+test("a planned config needs no more change, and --release gives the user's back", () => {
+  const { stdout: planned } = plan(USER, CASE, "--output", "config");
+  assertLinesKept(USER, planned);
+  assert.equal(plan(planned, CASE).stdout, "No change.\n");
+  assert.equal(plan(planned, "--release", "--output", "config").stdout, USER);
+  assert.match(plan(planned, "--release").stdout, /^- +- 192\.0\.2\.151\/24$/m);
+});
+
+test("a config saved on Windows means the same", () => {
+  const expected = partsOf(plan(USER, CASE, "--output", "config").stdout).main;
+  const crlf = `\uFEFF${USER.replaceAll("\n", "\r\n")}`;
+  for (const bytes of [Buffer.from(crlf), Buffer.from(crlf, "utf16le"), Buffer.from(crlf, "utf16le").swap16()]) {
+    assert.deepEqual(partsOf(plan(bytes, CASE, "--output", "config").stdout).main, expected);
+  }
+});
+
+test("plan follows the settings in the config, and the Talos version", () => {
+  const quiet = plan(baseConfig({ documents: [settingsDocument("GUEST_AGENT_MODE=report-only")] }), CASE);
+  assert.deepEqual([quiet.stdout, /report-only/.test(quiet.stderr)], ["No change.\n", true]);
+  const vrf = (version) => plan(USER, "test/fixtures/cases/capmox-vrf", "--talos-version", version).stderr;
+  assert.match(vrf("1.12"), /^warning: degraded: .*VRFs need Talos 1\.13/m);
+  assert.doesNotMatch(vrf("v1.13.0"), /VRFs need/);
+});
+
+test("a config that cannot be used gives exit code 1, its line and no secret", () => {
+  for (const [config, message] of [
+    [`machine:\n  token: ${SECRET}\n   x: [`, /node\.yaml, line 2: not valid YAML/],
+    ["", /node\.yaml: it has no v1alpha1 document/],
+    [`version: v1alpha1\nmachine: ${SECRET}\n`, /node\.yaml: machine: must be a map/],
+    [baseConfig({ network: `interfaces: ${SECRET}` }), /machine\.network\.interfaces: must be a list/],
+    [Buffer.from(`# caf\xe9\n${USER}`, "latin1"), /node\.yaml, line 1: not valid UTF-8/],
+  ]) {
+    const { status, stdout, stderr } = plan(config, CASE);
+    assert.deepEqual([status, stdout, stderr.includes(SECRET)], [1, "", false]);
+    assert.match(stderr, message);
+  }
+  assert.match(run("plan", CASE, "--config", join(folder, "none")).stderr, /none: no such file/);
+});
+
+test("status prints the service's state as text and as JSON, or says that it has not run", async (t) => {
+  const { root, agent } = await startWithDisc(t, { config: USER });
+  await agent.waitForStatus(({ state, addresses }) => state === "applied" && addresses.length > 0);
+  assert.equal(await agent.stop(), 0);
+  assert.match(run("status", "--root", root.path).stdout, /^state: +applied\n(?:.*\n)*addresses: 192\.0\.2\.21\n/);
+  const status = JSON.parse(run("status", "--json", "--root", root.path).stdout);
+  assert.deepEqual(Object.keys(status), ["state", "cause", "source", "addresses", "vips", "channels", "warnings"]);
+  const missing = run("status", "--root", folder);
+  assert.deepEqual([missing.status, /has not run in this boot/.test(missing.stderr)], [1, true]);
+});
