@@ -1,0 +1,63 @@
+import { spawn } from "node:child_process";
+import { setTimeout as delay } from "node:timers/promises";
+import { AGENT_BINARY } from "../fakes/agent.ts";
+import { startQemuGa } from "../fakes/qemu-ga.ts";
+import { succeed } from "../fakes/scratch.ts";
+import { activityOf, memoryOf, type Row } from "./figures.ts";
+import { metalNode, qemuNode, scoped, toolsGuest, vmwareNode } from "./scenes.ts";
+
+// What a node pays while nothing happens. All the programs idle side by side.
+
+const SETTLE_S = 75;
+const WINDOW_S = 60;
+const VSOCK = { vsock: ["rpci", "tclo"] };
+
+export function idle(): Promise<Row[]> {
+  return scoped(async (scope) => {
+    // A file that was just written is cached in large pieces, of which a process maps more than it would on a node.
+    succeed(["sync", AGENT_BINARY]);
+    succeed(["dd", `if=${AGENT_BINARY}`, "iflag=nocache", "count=0"]);
+    const empty = spawn(process.execPath, ["-e", "setInterval(() => {}, 2 ** 30)"], { env: {} });
+    scope.after(() => empty.kill());
+    const qemuGa = await startQemuGa();
+    scope.after(qemuGa.stop);
+    const scenes = {
+      qemu: await qemuNode(scope),
+      metal: await metalNode(scope),
+      backdoor: await vmwareNode(scope),
+      vsock: await vmwareNode(scope, VSOCK),
+      toolsBackdoor: await toolsGuest(scope),
+      toolsVsock: await toolsGuest(scope, VSOCK),
+    };
+    const boot = async (scene) => {
+      await scene.start();
+      scene.node?.finishBoot();
+    };
+    await Promise.all([delay(SETTLE_S * 1000), ...Object.values(scenes).map(boot)]);
+
+    const all = Object.entries({ ...scenes, empty, qemuGa });
+    const before = all.map(([, { pid }]) => activityOf(pid));
+    await delay(WINDOW_S * 1000);
+    const of = Object.fromEntries(
+      all.map(([name, { pid }], index) => {
+        const rate = (key: string) => (activityOf(pid)[key] - before[index][key]) / WINDOW_S;
+        return [name, { ...memoryOf(pid), cpuMs: rate("cpuMs"), wakeUps: rate("wakeUps") }];
+      }),
+    );
+    const peers = { empty: "empty Node", qemuGa: "qemu-ga" };
+    const row = (what, unit, key, ours, theirs, target) => {
+      const beside = theirs && [peers[theirs] ?? "open-vm-tools", of[theirs][key]];
+      return { what, unit, value: of[ours][key], beside, ...target };
+    };
+    return [
+      row("Idle memory, QEMU", "MiB", "resident", "qemu", "qemuGa", { most: 60 }),
+      row("Idle memory, VMware", "MiB", "resident", "vsock", "toolsVsock", { most: 60 }),
+      row("Idle memory, bare metal", "MiB", "resident", "metal", "empty", { most: 60 }),
+      row("Of which anonymous, QEMU", "MiB", "anonymous", "qemu", "empty"),
+      row("Idle wake-ups, QEMU", "/s", "wakeUps", "qemu", "qemuGa", { most: 1 }),
+      row("Idle wake-ups, bare metal", "/s", "wakeUps", "metal", undefined, { most: 1 }),
+      row("Idle CPU, VMware by vsock", "ms/s", "cpuMs", "vsock", "toolsVsock", { mostRatio: 1 }),
+      row("Idle CPU, VMware by backdoor", "ms/s", "cpuMs", "backdoor", "toolsBackdoor", { mostRatio: 1 }),
+    ];
+  });
+}

@@ -1,0 +1,118 @@
+import { join } from "node:path";
+import { startRig } from "../fakes/agent.ts";
+import { insert } from "../fakes/drives.ts";
+import { DEFAULT_MAC } from "../fakes/machined/options.ts";
+import { noCloud, staticNetwork } from "../fakes/planning.ts";
+import { QemuClient } from "../fakes/qemu-client.ts";
+import { succeed } from "../fakes/scratch.ts";
+import { startVmwareHost } from "../fakes/vmware/host.ts";
+import { nicCommands, startToolsHost, startVmtoolsd } from "../fakes/vmware/open-vm-tools.ts";
+
+// The nodes that are measured. Each is new, with a static address in its metadata and a real control plane's config.
+
+export const IP = "192.0.2.21";
+export const NETWORK = staticNetwork(`${IP}/24`);
+
+const TALOSCTL = join(import.meta.dirname, "../../_out/peers/conda/bin/talosctl");
+const GENERATE = "gen config bench https://192.0.2.9:6443 -t controlplane -o - --with-docs=false --with-examples=false";
+export const CONFIG = `${succeed([TALOSCTL, ...GENERATE.split(" ")])}\n`;
+
+/** Runs `work` with something that, like a test's context, ends whatever was started. */
+export async function scoped<T>(work: (scope: { after(action: () => unknown): void }) => Promise<T>): Promise<T> {
+  const endings = [];
+  try {
+    return await work({ after: (action) => endings.unshift(action) });
+  } finally {
+    for (const end of endings) await end();
+  }
+}
+
+export function podLinks(count: number, first = 0) {
+  const mac = (n: number) => `02:00:00:00:${n.toString(16).padStart(4, "0").replace(/../, "$&:")}`;
+  return Array.from({ length: count }, (_, n) => ({ name: `lxc${first + n}`, kind: "veth", mac: mac(first + n) }));
+}
+
+/** `start` resolves once Talos has the address and the host has been given it. */
+export async function qemuNode(scope, { network = NETWORK, ...options } = {}) {
+  const rig = await startRig({ config: CONFIG, ...options }, scope);
+  insert(rig.root, noCloud(network));
+  const socket = join(rig.root.path, "qga.sock");
+  const scene = {
+    node: rig.node,
+    pid: 0,
+    qga: undefined,
+    async told(ip: string) {
+      while (!JSON.stringify(await scene.qga.call("guest-network-get-interfaces")).includes(`"${ip}"`));
+    },
+    async start() {
+      const applied = new Promise((resolve) => rig.node.once("apply", resolve));
+      const agent = rig.startAgent({ args: ["--qga-listen", socket] });
+      scene.pid = agent.process.pid;
+      await Promise.race([applied, agent.waitForStatus("refused").then(() => Promise.reject(new Error(agent.log)))]);
+      scene.qga = await QemuClient.connect(socket);
+      await scene.told(IP);
+    },
+  };
+  return scene;
+}
+
+/** Resolves with the request that makes vCenter list the address. */
+function listed(host, ip: string): Promise<void> {
+  return new Promise((resolve) => {
+    const look = () => {
+      if (!host.guest.nics?.some(({ addresses }) => addresses.some((address) => address.startsWith(`${ip}/`)))) return;
+      host.off("message", look);
+      resolve();
+    };
+    host.on("message", look);
+  });
+}
+
+export async function vmwareNode(scope, hostOptions = {}) {
+  const rig = await startRig({ config: CONFIG, platform: "vmware" }, scope);
+  const metadata = `local-hostname: node-1\nnetwork:\n  version: 2\n  ${NETWORK}\n`;
+  const host = await startVmwareHost({ guestinfo: { metadata }, ...hostOptions }, scope);
+  const scene = {
+    node: rig.node,
+    host,
+    pid: 0,
+    told: (ip: string) => listed(host, ip),
+    async start() {
+      rig.startAgent({ wrapper: host.wrapper });
+      await listed(host, IP);
+      scene.pid = host.guestPid;
+    },
+  };
+  return scene;
+}
+
+/** No metadata and no channel. */
+export async function metalNode(scope, options = {}) {
+  const rig = await startRig({ config: CONFIG, platform: "metal", ...options }, scope);
+  const scene = {
+    node: rig.node,
+    pid: 0,
+    async start() {
+      const agent = rig.startAgent();
+      scene.pid = agent.process.pid;
+      await agent.waitForStatus(({ channels }) => channels.talos.state === "connected");
+    },
+  };
+  return scene;
+}
+
+/** open-vm-tools, on a guest that has its address from the start. */
+export async function toolsGuest(scope, hostOptions = {}) {
+  const host = await startToolsHost(hostOptions, scope);
+  const scene = {
+    host,
+    pid: 0,
+    told: (ip: string) => listed(host, ip),
+    async start() {
+      scope.after(startVmtoolsd(host, { links: nicCommands("eth0", DEFAULT_MAC, [`${IP}/24`]) }).stop);
+      await listed(host, IP);
+      scene.pid = host.guestPid;
+    },
+  };
+  return scene;
+}
