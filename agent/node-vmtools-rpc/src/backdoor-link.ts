@@ -1,7 +1,7 @@
 import { type Backdoor, BP, BX, CX, DI, DX, REGISTER_COUNT, SI } from "./backdoor.ts";
 import { yieldToEventLoop } from "./clock.ts";
 import { VmtoolsError } from "./error.ts";
-import { type Link, MAX_RECEIVE_BYTES, type Protocol } from "./link.ts";
+import { type Link, MAX_RECEIVE_BYTES, type Protocol, tooLarge } from "./link.ts";
 
 // Numbers are from open-vm-tools, lib/include/guest_msg_def.h.
 const MESSAGE_COMMAND = 30;
@@ -30,7 +30,7 @@ export class BackdoorLink implements Link {
 
   constructor(backdoor: Backdoor, protocol: Protocol) {
     this.#backdoor = backdoor;
-    const opens = (flags: number) => this.#step(Step.open, PROTOCOLS[protocol] | flags) & Status.success;
+    const opens = (flags: number) => this.#insist(Step.open, PROTOCOLS[protocol] | flags) & Status.success;
     // Old hosts refuse the cookie flag.
     if (!opens(WANT_COOKIE) && !opens(0)) {
       throw new VmtoolsError("unavailable", `the host refused to open ${protocol.toUpperCase()} on the backdoor`);
@@ -71,7 +71,7 @@ export class BackdoorLink implements Link {
   }
 
   close(): void {
-    if (!this.#closed) this.#step(Step.close, 0);
+    if (!this.#closed) this.#insist(Step.close, 0);
     this.#closed = true;
   }
 
@@ -88,6 +88,14 @@ export class BackdoorLink implements Link {
     registers[DI] = this.#cookieLow;
     this.#backdoor.call(registers);
     return this.#read(CX) >>> 16;
+  }
+
+  /** A checkpoint must not cost the channel its cookie, nor leave it open. */
+  #insist(step: number, argument: number): number {
+    for (let attempt = 1; ; attempt++) {
+      const status = this.#step(step, argument);
+      if (status & Status.success || !(status & Status.checkpoint) || attempt === MAX_RESTARTS) return status;
+    }
   }
 
   /** A failure at a size step is final, even with the checkpoint bit. */
@@ -137,9 +145,7 @@ export class BackdoorLink implements Link {
 }
 
 function allocate(size: number): Buffer {
-  if (size > MAX_RECEIVE_BYTES) {
-    throw new VmtoolsError("too-large", `the host's message of ${size} bytes is past the limit of 8 MiB`);
-  }
+  if (size > MAX_RECEIVE_BYTES) throw tooLarge(size);
   return Buffer.alloc(size);
 }
 

@@ -101,7 +101,8 @@ function encodeOldDisks(disks: readonly Disk[]): Buffer {
     sizes.writeBigUInt64LE(sizeBytes, 8);
     return [sizes, fixedText(path, OLD_DISK_NAME_BYTES)];
   });
-  return Buffer.concat([Buffer.from([disks.length]), ...entries]);
+  // open-vm-tools ends with two spare bytes, which hosts may have come to expect.
+  return Buffer.concat([Buffer.from([disks.length]), ...entries, Buffer.alloc(2)]);
 }
 
 export function reportDisks(rpci: Requester, disks: readonly Disk[], signal?: AbortSignal): Promise<void> {

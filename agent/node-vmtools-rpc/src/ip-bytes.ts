@@ -20,7 +20,8 @@ function groupBytes(group: string): number[] {
 function ipv6Bytes(text: string): number[] | undefined {
   const [head = [], tail, extra] = text.split("::").map((half) => (half ? half.split(":").flatMap(groupBytes) : []));
   const gap = 16 - head.length - (tail?.length ?? 0);
-  if (extra !== undefined || (tail === undefined ? gap !== 0 : gap < 2)) return undefined;
+  const dotsBeforeEnd = /\..*:/.test(text);
+  if (dotsBeforeEnd || extra !== undefined || (tail === undefined ? gap !== 0 : gap < 2)) return undefined;
   const bytes = [...head, ...new Array<number>(gap).fill(0), ...(tail ?? [])];
   return bytes.some(Number.isNaN) ? undefined : bytes;
 }

@@ -1,3 +1,5 @@
+import { VmtoolsError } from "./error.ts";
+
 export type Transport = "vsock" | "backdoor";
 
 /** On RPCI the guest asks, and on TCLO the host does. */
@@ -8,6 +10,10 @@ export const MAX_SEND_BYTES = 64 * 1024;
 
 /** Hosts set no limit on what they send, so this one is ours. */
 export const MAX_RECEIVE_BYTES = 8 * 1024 * 1024;
+
+export function tooLarge(size: number): VmtoolsError {
+  return new VmtoolsError("too-large", `the host's message of ${size} bytes is past the limit of 8 MiB`);
+}
 
 /** An open channel. After a call has failed, it can only be closed. */
 export interface Link {

@@ -17,7 +17,7 @@ export interface Requester {
 const REPLY_TIMEOUT_MS = 5000;
 const FIRST_VSOCK_RETRY_MS = 2000;
 const LAST_VSOCK_RETRY_MS = 300_000;
-/** A checkpoint at the opening or at either size step costs the channel, and a new one is cheap. */
+/** A checkpoint at either size step costs the channel, and a new one is cheap. */
 const BACKDOOR_ATTEMPTS = 4;
 
 /** The guest's requests, one at a time: over vsock while that works, else over the backdoor. */

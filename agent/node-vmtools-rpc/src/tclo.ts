@@ -20,10 +20,11 @@ export interface ServeOptions {
   /** The channel failed, or could not be opened. It will be tried again. */
   readonly onLoss?: (error: VmtoolsError) => void;
   /** The longest pause between two looks for a command, and so the longest that one waits. By default 100. */
-  readonly idlePollMs?: number;
+  readonly idlePollMs?: Readonly<Record<Transport, number>>;
 }
 
 const FIRST_POLL_MS = 10;
+const IDLE_POLL_MS = 100;
 const FIRST_REOPEN_MS = 100;
 const LAST_REOPEN_MS = 5000;
 /** A channel that fails sooner than this does not earn a quick reopening. */
@@ -65,7 +66,7 @@ async function converse(link: Link, clock: Clock, options: ServeOptions, signal:
     const command = await link.receive(false, signal);
     if (command === undefined || command.length === 0) {
       await pause(clock, delay, signal);
-      delay = Math.min(delay * 2, options.idlePollMs ?? 100);
+      delay = Math.min(delay * 2, options.idlePollMs?.[link.transport] ?? IDLE_POLL_MS);
       await link.sendIdle();
       continue;
     }

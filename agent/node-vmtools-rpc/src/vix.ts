@@ -10,8 +10,9 @@ const VixError = { unrecognizedCommand: 3025, invalidHeader: 10000 };
 const Kind = { integer: 1, text: 2, flag: 3 };
 const LINUX = 1;
 
-/** The `VIX_PROPERTY_GUEST_*_ENABLED` flags that apply to Linux: programs, processes, files and credentials. */
-const GUEST_OPERATIONS = [...Array.from({ length: 22 }, (_, index) => 4540 + index), 4568];
+/** The `VIX_PROPERTY_GUEST_*_ENABLED` flags. Despite the name, open-vm-tools sets one where the operation is off. */
+const GUEST_OPERATIONS = Array.from({ length: 29 }, (_, index) => 4540 + index);
+const SWITCHED_OFF = Buffer.from([1]);
 
 export interface ToolsState {
   readonly product: string;
@@ -39,7 +40,8 @@ function encodeState(state: ToolsState): Buffer {
     text(4505, state.hostName),
     property(4501, Kind.integer, words(1)), // this query is supported
     property(4502, Kind.integer, words(LINUX)),
-    ...GUEST_OPERATIONS.map((id) => property(id, Kind.flag, Buffer.alloc(1))),
+    property(4519, Kind.integer, words(64)), // the word size
+    ...GUEST_OPERATIONS.map((id) => property(id, Kind.flag, SWITCHED_OFF)),
   ]);
 }
 

@@ -14,16 +14,13 @@ const Errno = { interrupted: -4, again: -11, addressInUse: -98, reset: -104, inP
 const MAX_RESETS = 8;
 /** Just past the kernel's own two seconds. */
 const WRITABLE_TIMEOUT_MS = 2500;
-const HEARTBEAT_MS = 1000;
+/** One a second, even if the caller's timer for that fires a little early. */
+const HEARTBEAT_MS = 950;
 
 // Node's event loop cannot watch a vsock. A healthy host answers at once, so one short blocking wait catches
 // nearly every reply, and timers take over from there.
 const BLOCKING_WAIT_MS = 2;
 const READS_PER_TURN = 64;
-
-function nameOf(errno: number): string {
-  return getSystemErrorName(errno);
-}
 
 async function untilWritable(calls: VsockCalls, clock: Clock, fd: number, deadline: number, signal?: AbortSignal) {
   for (let delay = 1; calls.vsockWait(fd, true, delay === 1 ? BLOCKING_WAIT_MS : 0) <= 0; delay *= 2) {
@@ -50,7 +47,7 @@ export async function dialVsock(
   let sourcePort = HIGHEST_PRIVILEGED_PORT;
   for (let attempt = 1; ; attempt++) {
     const fd = calls.vsockOpen();
-    if (fd < 0) throw new VmtoolsError("unavailable", `no vsock: ${nameOf(fd)}`);
+    if (fd < 0) throw new VmtoolsError("unavailable", `no vsock: ${getSystemErrorName(fd)}`);
     let result: number | undefined;
     try {
       if (protocol === "rpci") sourcePort = bindPrivileged(calls, fd, sourcePort) - 1;
@@ -64,7 +61,10 @@ export async function dialVsock(
     }
     if (result === 0) return new VsockLink(calls, clock, fd);
     if (result !== Errno.reset || protocol !== "rpci" || attempt === MAX_RESETS) {
-      throw new VmtoolsError("unavailable", `cannot connect to vsock port ${PORTS[protocol]}: ${nameOf(result)}`);
+      throw new VmtoolsError(
+        "unavailable",
+        `cannot connect to vsock port ${PORTS[protocol]}: ${getSystemErrorName(result)}`,
+      );
     }
   }
 }
@@ -129,5 +129,8 @@ class VsockLink implements Link {
 }
 
 function broken(result: number): VmtoolsError {
-  return new VmtoolsError("lost", result === 0 ? "the host closed the vsock" : `vsock failed: ${nameOf(result)}`);
+  return new VmtoolsError(
+    "lost",
+    result === 0 ? "the host closed the vsock" : `vsock failed: ${getSystemErrorName(result)}`,
+  );
 }

@@ -1,5 +1,5 @@
 import { VmtoolsError } from "./error.ts";
-import { MAX_RECEIVE_BYTES } from "./link.ts";
+import { MAX_RECEIVE_BYTES, tooLarge } from "./link.ts";
 
 // A packet is its length and a list of fields. Numbers are from open-vm-tools, lib/include/dataMap.h and
 // lib/include/vmware/guestrpc/tclodefs.h.
@@ -24,10 +24,6 @@ export function encodeData(payload: Uint8Array): Buffer {
 
 export function encodeHeartbeat(): Buffer {
   return packet([Kind.integer, Field.type, Type.heartbeat, 0], new Uint8Array(0));
-}
-
-function tooLarge(size: number): VmtoolsError {
-  return new VmtoolsError("too-large", `the host's message of ${size} bytes is past the limit of 8 MiB`);
 }
 
 function malformed(): VmtoolsError {

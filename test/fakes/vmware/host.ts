@@ -21,7 +21,7 @@ export class VmwareHost extends Vmx {
   /** Where its sockets are. A guest in a mount namespace of its own needs it at the same path. */
   readonly folder = mkdtempSync(join(tmpdir(), "vmware-"));
   readonly backdoor = new BackdoorHost(this);
-  readonly vsock = new VsockHost(this, this.folder);
+  readonly vsock = new VsockHost(this);
   /** A command line that is put after this one runs as a guest of this host. */
   wrapper: string[] = [];
   /** The thread that came to the host last. In the agent and in vmtoolsd it has the id of the process. */
@@ -35,7 +35,7 @@ export class VmwareHost extends Vmx {
   async listen(files: string[]): Promise<void> {
     const path = join(this.folder, "supervisor");
     this.wrapper = await supervisorCommand(path, files);
-    await Promise.all([once(this.#server.listen(path), "listening"), this.vsock.listen()]);
+    await Promise.all([once(this.#server.listen(path), "listening"), this.vsock.listen(this.folder)]);
   }
 
   /** Runs a program as a guest, to its end. */

@@ -42,7 +42,8 @@ export function jailed(host: VmwareHost, command: string[], guest: Guest = {}): 
     "etc/nsswitch.conf": "hosts: files\n",
     "etc/vmware-tools/tools.conf":
       `[logging]\nlog=false\n[guestinfo]\ndisable-perf-mon=true\npoll-interval=${pollInterval}\n` +
-      `[vmbackup]\nenableSyncDriver=false\nexecScripts=false\n[powerops]\n${scripts}`,
+      `[vmbackup]\nenableSyncDriver=false\nexecScripts=false\n[guestoperations]\ndisabled=true\n` +
+      `[powerops]\n${scripts}`,
   };
   mkdirSync(join(host.folder, "etc/vmware-tools"), { recursive: true });
   for (const [name, content] of Object.entries(files)) writeFileSync(join(host.folder, name), content);

@@ -57,7 +57,7 @@ interface Command {
   resolve?(answer: string): void;
 }
 
-export const GREETING = ["reset", "ping\0", "Capabilities_Register", "Set_Option broadcastIP 1"];
+const GREETING = ["reset", "ping\0", "Capabilities_Register", "Set_Option broadcastIP 1"];
 
 /** The host's process for one VM: it answers requests and puts commands, whatever carries them. */
 export class Vmx extends EventEmitter<{ message: [Message] }> {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type Server, type Socket } from "node:net";
+import { createServer, type Server } from "node:net";
 import { constants } from "node:os";
 import { join } from "node:path";
 import type { Trap } from "./supervisor.ts";
@@ -34,20 +34,27 @@ export class VsockHost {
   /** The connections that were accepted. */
   readonly connections: { port: number; sourcePort?: number }[] = [];
   readonly #vmx: Vmx;
-  readonly #folder: string;
+  #folder = "";
   readonly #servers: Server[] = [];
   /** Source ports by thread and descriptor, and then by the port that they are connecting to. */
   readonly #bound = new Map<string, number>();
   readonly #arriving = { 975: [], 976: [] };
 
-  constructor(vmx: Vmx, folder: string) {
+  constructor(vmx: Vmx) {
     this.#vmx = vmx;
-    this.#folder = folder;
   }
 
-  async listen(): Promise<void> {
+  async listen(folder: string): Promise<void> {
+    this.#folder = folder;
     for (const port of [975, 976]) {
-      const server = createServer((socket) => this.#accept(socket, port));
+      const server = createServer((socket) => {
+        const { feed, close } = this.accept(
+          port,
+          (bytes) => socket.write(bytes),
+          () => socket.destroy(),
+        );
+        socket.on("data", feed).on("close", close).on("error", close);
+      });
       this.#servers.push(server);
       await once(server.listen(join(this.#folder, String(port))), "listening");
     }
@@ -83,25 +90,26 @@ export class VsockHost {
     return 0;
   }
 
-  #accept(socket: Socket, port: number): void {
+  /** Takes the connection that the last `connect` to `port` was promised. Returns the calls for the guest's side. */
+  accept(port: number, write: (bytes: Buffer) => void, onClose: () => void) {
     const sourcePort = this.#arriving[port].shift();
     this.connections.push({ port, sourcePort });
     const channel = this.#vmx.open({
       protocol: PORTS[port],
       transport: "vsock",
       privileged: sourcePort < 1024,
-      push: (message) => socket.write(packet(message)),
-      onClose: () => socket.destroy(),
+      push: (message) => write(packet(message)),
+      onClose,
     });
     let pending = Buffer.alloc(0);
-    socket.on("error", () => {}).on("close", () => channel.close());
-    socket.on("data", (chunk: Buffer) => {
+    const feed = (chunk: Uint8Array): void => {
       pending = Buffer.concat([pending, chunk]);
       while (pending.length >= 4 && pending.length >= 4 + pending.readUInt32BE()) {
         const body = pending.subarray(4, 4 + pending.readUInt32BE());
         pending = pending.subarray(4 + body.length);
         channel.deliver(payloadOf(body));
       }
-    });
+    };
+    return { feed, close: channel.close };
   }
 }

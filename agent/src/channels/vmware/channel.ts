@@ -1,6 +1,7 @@
 import type { Transport, Vmtools } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
 import { same } from "../../model/same.ts";
+import { sleep } from "../../model/sleep.ts";
 import type { ChannelStatus } from "../../model/status.ts";
 import { commandHandlers } from "./commands.ts";
 import { openQuiesce } from "./quiesce.ts";
@@ -8,9 +9,12 @@ import { Reporter } from "./reporter.ts";
 
 /**
  * Only the host's commands wait for this poll; reports never do. Each wake-up costs Node more than it costs
- * open-vm-tools, which polls every 100 ms. OpenBSD's driver polls once a second.
+ * open-vm-tools, which polls the backdoor every 100 ms, and on vsock wakes once a second for a heartbeat.
  */
-const IDLE_POLL_MS = 500;
+const IDLE_POLL_MS = { backdoor: 500, vsock: 1000 };
+
+/** How long the host waits for us while Talos has yet to say whether the official agent has the channel. */
+const TALOS_PATIENCE_MS = 3000;
 
 type Commands = { readonly transport: Transport } | { readonly cause: string };
 
@@ -23,8 +27,18 @@ function untilRivalChanges({ view }: ChannelContext, signal: AbortSignal): Abort
   return turn.signal;
 }
 
+async function untilTalosAnswers({ view, clock }: ChannelContext, signal: AbortSignal): Promise<void> {
+  const answered = new AbortController();
+  const check = () => view.current.status.channels.talos.state === "absent" || answered.abort();
+  view.subscribe(check, answered.signal);
+  check();
+  await sleep(clock, TALOS_PATIENCE_MS, AbortSignal.any([signal, answered.signal]));
+  answered.abort();
+}
+
 /** Reports to the host and serves its commands until `signal` aborts. */
 export async function runChannel(tools: Vmtools, context: ChannelContext, signal: AbortSignal): Promise<void> {
+  await untilTalosAnswers(context, signal);
   let commands: Commands | undefined;
   let shown: unknown;
   const reporter = new Reporter(tools, context, showStatus, signal);
@@ -63,7 +77,7 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
       showStatus();
     };
     const onLoss = ({ message }: Error) => {
-      void quiesce.cancel("The channel to the host was lost.");
+      quiesce.interrupt("The channel to the host was lost.");
       commands = { cause: message };
       showStatus();
     };

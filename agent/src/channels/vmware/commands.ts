@@ -39,13 +39,13 @@ export function commandHandlers(
   };
 
   const hooks = {
-    thaw: () => quiesce.cancel("The guest is shutting down."),
+    thaw: () => void quiesce.cancel("The guest is shutting down."),
     onResume: () => void reporter.resend(() => true),
   };
 
   return {
     async reset() {
-      void quiesce.cancel("The host reset the channel.");
+      quiesce.interrupt("The host reset the channel.");
       await sendFirst(Name.loop);
       return { ...RESET_ANSWER, followUp: () => void reporter.resend((name) => name !== Name.loop) };
     },

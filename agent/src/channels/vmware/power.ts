@@ -11,8 +11,8 @@ type StateChange = keyof typeof STATE_CHANGES;
 const TALOS_TIMEOUT_MS = 20_000;
 
 export interface PowerHooks {
-  /** A frozen volume would hang the shutdown. */
-  readonly thaw: () => Promise<void>;
+  /** A frozen volume would hang the shutdown. It is not waited for: a hung flush must not prevent a reboot. */
+  readonly thaw: () => void;
   readonly onResume: () => void;
 }
 
@@ -25,7 +25,7 @@ export function powerHandlers(
 ): Record<string, CommandHandler> {
   async function askTalos(action: string, call: (deadline: AbortSignal) => Promise<void>): Promise<void> {
     log.info(`the VMware host asks for a ${action}`);
-    await hooks.thaw();
+    hooks.thaw();
     const timeout = new AbortController();
     const cancel = clock.after(TALOS_TIMEOUT_MS, () => {
       timeout.abort(new AgentError("unavailable", "Talos did not answer"));

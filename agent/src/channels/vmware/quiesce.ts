@@ -9,6 +9,10 @@ const REMOTE_ABORT = 4;
 
 /** The host gives up after 5 s of silence. */
 const KEEP_ALIVE_MS = 2500;
+/** With nothing frozen, a slow snapshot does no harm. */
+const SNAPSHOT_PATIENCE_MS = 15 * 60_000;
+/** Taking the snapshot may itself cost the channel, and the host then says that it is done on the next one. */
+const RECONNECT_PATIENCE_MS = 10_000;
 
 /** The event that tells the host why a handshake ended early. Undefined if the snapshot was taken. */
 type Ending = string | undefined;
@@ -16,6 +20,8 @@ type Ending = string | undefined;
 interface Handshake {
   /** The host has been told that it may take the snapshot. */
   committed: boolean;
+  /** Aborts at the first `end`, which is the one that counts. */
+  readonly over: AbortSignal;
   readonly ended: Promise<Ending>;
   readonly end: (ending: Ending) => void;
 }
@@ -24,20 +30,28 @@ export interface Quiesce {
   readonly handlers: Record<string, CommandHandler>;
   /** Ends a handshake, if there is one, as failed. Resolves once the storage is thawed. */
   cancel(reason: string): Promise<void>;
+  /** The channel was lost or reset. Like `cancel`, but a snapshot that is being taken gets a moment to finish. */
+  interrupt(reason: string): void;
 }
 
 const NOT_IN_PROGRESS: Answer = { ok: false, data: "Error: no quiesce operation in progress" };
+const TOO_EARLY: Answer = { ok: false, data: "Error: unexpected state for quiesce done message." };
 
 function failure(reason: string): Ending {
   return `req.error ${SYNC_ERROR} ${reason}`;
 }
 
 function newHandshake(): Handshake {
-  let end: Handshake["end"] = () => {};
-  const ended = new Promise<Ending>((resolve) => {
-    end = resolve;
+  const over = new AbortController();
+  let resolve: Handshake["end"] = () => {};
+  const ended = new Promise<Ending>((settle) => {
+    resolve = settle;
   });
-  return { committed: false, ended, end };
+  const end = (ending: Ending) => {
+    resolve(ending);
+    over.abort();
+  };
+  return { committed: false, over: over.signal, ended, end };
 }
 
 /** The handshake of a quiesced snapshot. However it ends, the storage is thawed before the host is told. */
@@ -55,26 +69,26 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
     }
   }
 
+  function failAfter(handshake: Handshake, ms: number, reason: string): void {
+    void sleep(clock, ms, handshake.over).then(() => handshake.end(failure(reason)));
+  }
+
   async function holdFrozen(handshake: Handshake): Promise<Ending> {
-    const holding = new AbortController();
-    const fail = (error: unknown) => handshake.end(failure(describeFailure(error)));
-    let over = false;
-    void handshake.ended.then(() => {
-      over = true;
-    });
-    keepAlive(holding.signal).catch(fail);
+    const { over, end } = handshake;
+    const fail = (error: unknown) => end(failure(describeFailure(error)));
+    failAfter(handshake, SNAPSHOT_PATIENCE_MS, "The host did not finish the snapshot.");
+    keepAlive(over).catch(fail);
     // The host is told beside the freeze and the thaw, never between them: it may be silent.
     tell("reset 0 ").catch(fail);
     try {
-      await storage.freeze();
-      storage.frozen.subscribe((frozen) => frozen || handshake.end(failure("The freeze timed out.")), holding.signal);
-      handshake.committed = !over;
+      const count = await storage.freeze();
+      if (count > 0) storage.frozen.subscribe((frozen) => frozen || end(failure("The freeze timed out.")), over);
+      handshake.committed = !over.aborted;
       if (handshake.committed) tell("prov.snapshotCommit 0 ").catch(fail);
     } catch (error) {
       fail(error);
     }
     const ending = await handshake.ended;
-    holding.abort();
     return storage.thaw().then(
       () => ending,
       (error: unknown) => failure(describeFailure(error)),
@@ -103,8 +117,7 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
 
   function finish(ending: Ending): Answer {
     if (!current) return NOT_IN_PROGRESS;
-    if (ending === undefined && !current.committed)
-      return { ok: false, data: "Error: unexpected state for quiesce done message." };
+    if (ending === undefined && !current.committed) return TOO_EARLY;
     current.end(ending);
     return { ok: true };
   }
@@ -118,6 +131,10 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
     async cancel(reason) {
       current?.end(failure(reason));
       await thawed;
+    },
+    interrupt(reason) {
+      if (current?.committed) failAfter(current, RECONNECT_PATIENCE_MS, reason);
+      else current?.end(failure(reason));
     },
   };
 }
