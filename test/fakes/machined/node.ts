@@ -47,7 +47,8 @@ interface Events {
   /** Every connection is lost. */
   disconnect: [];
   breakWatches: [kind: Kind | undefined, how: "errored" | "status"];
-  stage: [string];
+  /** An apply has saved its config and has yet to activate it. Up to Talos 1.12 another apply can come between. */
+  saved: [];
 }
 
 /** A Talos node as machined shows it, with no transport and no timers but the clock's. */
@@ -174,7 +175,6 @@ export class FakeNode extends EventEmitter<Events> {
   setStage(stage: string): void {
     this.store.machine.set("machine", { stage, status: { ready: stage === "running", unmetConditions: [] } });
     this.announceMaintenance(this.#maintenanceAddress);
-    this.emit("stage", stage);
   }
 
   announceMaintenance(listenAddress: string | undefined): void {
@@ -309,6 +309,7 @@ export class FakeNode extends EventEmitter<Events> {
       this.#cancelRollback = this.#clock.after(tryMs, () => (before ? this.#setActive(before) : this.boot()));
     } else {
       this.#setPersistent(config);
+      this.emit("saved");
     }
     if (mode === "try" || mode === "no-reboot") this.#setActive(config);
     if (mode === "no-reboot" && unconfigured) this.#leaveMaintenance(config);

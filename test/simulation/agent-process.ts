@@ -1,0 +1,101 @@
+import { setMaxListeners } from "node:events";
+import { sha256 } from "../../agent/src/cli/sha256.ts";
+import { type Agent, type AgentPorts, startAgent } from "../../agent/src/loops/start-agent.ts";
+import type { Clock, Logger, MetadataSources } from "../../agent/src/model/ports.ts";
+import { parseMetadata } from "../../agent/src/parse/index.ts";
+import { decodeValue } from "../../agent/src/sources/decode.ts";
+import { substanceOf } from "../../agent/src/sources/substance.ts";
+import { openTalos } from "../../agent/src/talos/client.ts";
+import type { Connection, Transport } from "../../agent/src/talos/transport.ts";
+import { DEFAULT_UUID } from "../fakes/machined/options.ts";
+
+/** Changes what the agent runs on, to plant a fault in it. */
+export type Plant = (ports: AgentPorts) => Partial<AgentPorts>;
+
+export interface Surroundings {
+  clock: Clock;
+  transport: Transport;
+  sources: MetadataSources;
+  log: Logger;
+  /** The agent's file under /run. */
+  run: { facts?: string };
+  plant?: Plant;
+  onCall(path: string, request: Uint8Array): void;
+  onDeath(): void;
+}
+
+/** One life of the agent. Like a process that gets SIGKILL, it has no effect on anything from the moment it dies. */
+export class AgentProcess {
+  readonly agent: Agent;
+  readonly #around: Surroundings;
+  readonly #stop = new AbortController();
+  readonly signal = this.#stop.signal;
+  #stepsLeft = Number.POSITIVE_INFINITY;
+
+  constructor(around: Surroundings) {
+    const { transport, sources, log, run, plant } = around;
+    this.#around = around;
+    setMaxListeners(0, this.signal);
+    const clock: Clock = {
+      now: () => around.clock.now(),
+      after: (ms, action) => around.clock.after(ms, () => this.alive && action()),
+    };
+    const mortal: Transport = {
+      socket: () => this.#guard(transport.socket()),
+      maintenance: (address) => this.#guard(transport.maintenance(address)),
+    };
+    const ports: AgentPorts = {
+      talos: openTalos({ transport: mortal, clock, log }, this.signal),
+      sources,
+      parse: (raw) => parseMetadata(raw, decodeValue),
+      isNameOnly: (raw) => substanceOf(raw) !== "metadata",
+      store: {
+        load: () => run.facts && JSON.parse(run.facts),
+        save: (facts) => {
+          if (this.#step()) run.facts = JSON.stringify(facts);
+        },
+      },
+      identity: { uuid: DEFAULT_UUID, isVm: true },
+      environment: [],
+      sha256,
+      clock,
+      log,
+    };
+    this.agent = startAgent({ ...ports, ...plant?.(ports) }, this.signal);
+  }
+
+  get alive(): boolean {
+    return !this.signal.aborted;
+  }
+
+  /** Dies now, or just before one of its next calls, replies or writes to /run. */
+  kill(afterSteps = 0): void {
+    this.#stepsLeft = afterSteps;
+    if (afterSteps === 0) this.#step();
+  }
+
+  #step(): boolean {
+    if (this.alive && --this.#stepsLeft <= 0) {
+      this.#stop.abort();
+      this.#around.onDeath();
+    }
+    return this.alive;
+  }
+
+  #guard(connection: Connection): Connection {
+    return {
+      close: () => connection.close(),
+      call: (path, request, listener) => {
+        if (!this.#step()) {
+          queueMicrotask(() => listener.end());
+          return () => {};
+        }
+        this.#around.onCall(path, request);
+        return connection.call(path, request, {
+          message: (bytes) => this.#step() && listener.message(bytes),
+          end: (error) => this.#step() && listener.end(error),
+        });
+      },
+    };
+  }
+}

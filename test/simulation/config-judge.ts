@@ -1,0 +1,109 @@
+import type { Apply } from "../fakes/machined/node.ts";
+import { decode } from "../fakes/machined/wire.ts";
+import type { Findings, Loss } from "./findings.ts";
+import { marksOf } from "./scenario.ts";
+
+// Talos has no compare-and-swap, so a user's write that falls between the agent's last read and its write is
+// overwritten. The agent must then put it back. These are the only races in which it cannot, and it must say so.
+const WARNINGS: Partial<Record<Loss, RegExp>> = {
+  "a try was ended early": /try mode/,
+  "a staged change was erased": /staged/,
+  "a patch was built on the overwriting config": /changed twice/,
+};
+const ANY_WARNING = /as the agent wrote/;
+const UNCHECKED = /could not be checked/;
+
+interface UserWrite {
+  text: string | undefined;
+  /** How many writes the user had made, this one included. */
+  serial: number;
+}
+
+/** Follows the user's changes through one boot, knowing nothing of how the agent does. */
+export class ConfigJudge {
+  readonly #findings: Findings;
+  #serial = 0;
+  #applied: UserWrite = { text: undefined, serial: 0 };
+  /** The texts of try and staged writes. */
+  readonly #provisional = new Map<string | undefined, UserWrite & { loss: Loss }>();
+  /** The user's count when the agent last asked for the config, and when it did before sending each text. */
+  #lastRead = 0;
+  readonly #readBefore = new Map<string, number[]>();
+  #overwritten = false;
+  #raced = false;
+  readonly #owedWarnings = new Set<RegExp>();
+
+  constructor(findings: Findings) {
+    this.#findings = findings;
+  }
+
+  loaded(text: string | undefined): void {
+    this.#applied = { text, serial: 0 };
+  }
+
+  isProvisional(text: string | undefined): boolean {
+    return this.#provisional.has(text);
+  }
+
+  agentCalls(path: string, request: Uint8Array): void {
+    if (path.endsWith("/List") && decode("ListRequest", request).namespace === "config") this.#lastRead = this.#serial;
+    if (!path.endsWith("/ApplyConfiguration")) return;
+    const text = Buffer.from(decode("ApplyRequest", request).data).toString();
+    this.#readBefore.set(text, [...(this.#readBefore.get(text) ?? []), this.#lastRead]);
+  }
+
+  userWrites(text: string, mode: Apply["mode"], isPatch: boolean): void {
+    const write = { text, serial: ++this.#serial };
+    if (mode === "try") this.#provisional.set(text, { ...write, loss: "a try was ended early" });
+    else if (mode === "staged") this.#provisional.set(text, { ...write, loss: "a staged change was erased" });
+    else {
+      const lacks = marksOf(this.#applied.text).some((mark) => !marksOf(text).includes(mark));
+      if (this.#overwritten && isPatch && lacks) this.#excuse("a patch was built on the overwriting config");
+      this.#applied = write;
+      this.#overwritten = false;
+    }
+  }
+
+  /** `replaced` has the running and the saved config from just before. */
+  agentWrote(text: string, replaced: (string | undefined)[]): void {
+    const seen = Math.min(...(this.#readBefore.get(text) ?? []));
+    this.#raced ||= seen < this.#serial;
+    for (const old of replaced) {
+      const write = this.#provisional.get(old);
+      if (write && write.serial <= seen) this.#findings.violate("config kept", `${write.loss}, with no race`);
+      else if (write) this.#excuse(write.loss);
+    }
+    const [wanted, written] = [marksOf(this.#applied.text).join(), marksOf(text).join()];
+    this.#overwritten = this.#applied.text !== undefined && written !== wanted;
+    if (this.#overwritten && this.#applied.serial <= seen) {
+      this.#findings.violate("config kept", `the agent wrote [${written}] for [${wanted}], with no race`);
+    }
+  }
+
+  warned(warnings: readonly string[]): void {
+    const about = warnings.filter((warning) => ANY_WARNING.test(warning));
+    if (about.length > 0 && !this.#raced && !about.every((warning) => UNCHECKED.test(warning))) {
+      this.#findings.violate("config kept", `a false alarm: ${about}`);
+    }
+    for (const owed of this.#owedWarnings) {
+      if (about.some((warning) => owed.test(warning) || UNCHECKED.test(warning))) this.#owedWarnings.delete(owed);
+    }
+  }
+
+  /** The agent has had ample time, and Talos has been well. */
+  checkAtRest(isPending: boolean, warnings: readonly string[]): void {
+    if (this.#overwritten && isPending) this.#owedWarnings.add(/was overwritten/);
+    else if (this.#overwritten) this.#findings.violate("config kept", "an overwritten config was not put back");
+    this.warned(warnings);
+    for (const owed of this.#owedWarnings) this.#findings.violate("config kept", `no warning says ${owed}`);
+  }
+
+  rebooted(): void {
+    if (this.#overwritten) this.#findings.losses.push("the node rebooted before the config was put back");
+  }
+
+  #excuse(loss: Loss): void {
+    this.#findings.losses.push(loss);
+    this.#owedWarnings.add(WARNINGS[loss] ?? ANY_WARNING);
+  }
+}
