@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { caseFiles, insert } from "../fakes/drives.ts";
 import { baseConfig, settingsDocument } from "../fakes/machined/configs.ts";
@@ -104,6 +106,15 @@ test("commands on a running node", async (t) => {
     }
   });
 
+  await t.test("a client that sends everything and closes its side before it reads gets every reply", async () => {
+    const info = await qga.ask("guest-info");
+    const client = connect(socket).end(request("guest-info").repeat(2000) + request("guest-get-fsinfo"));
+    await qga.call("guest-ping");
+    const lines = (await text(client)).trimEnd().split("\n");
+    assert.equal(JSON.parse(lines.pop()).return[0].mountpoint, "/var");
+    assert.deepEqual([lines.length, ...[...new Set(lines)].map((line) => JSON.parse(line))], [2000, info]);
+  });
+
   await t.test("only its owner may use the socket, and a second agent leaves it alone", async () => {
     assert.equal(statSync(socket).mode & 0o777, 0o600);
     const second = rig.startAgent({ args: ["--qga-listen", socket] });
@@ -179,9 +190,21 @@ test("the port is left to ext-qemu-guest-agent, and the node is still configured
   const rig = await startNode(t, { services: ["ext-qemu-guest-agent"] });
   insert(rig.root, caseFiles("capmox-wrapper"));
   rig.root.write("sys/class/virtio-ports/vport1p1/name", "org.qemu.guest_agent.0\n");
+  // It reads as a port does that no host is attached to.
+  symlinkSync("/dev/null", `${rig.root.path}/dev/vport1p1`);
   const { channels, warnings } = await rig.startAgent().waitForStatus("applied");
   assert.deepEqual(channels.qemu, { state: "yielded", detail: "Talos runs ext-qemu-guest-agent" });
   assert.match(warnings.join(), /port is not served: Talos runs ext-qemu-guest-agent/);
+});
+
+test("an open port is given up when ext-qemu-guest-agent starts", async (t) => {
+  const rig = await startNode(t);
+  rig.root.write("sys/class/virtio-ports/vport1p1/name", "org.qemu.guest_agent.0\n");
+  symlinkSync("/dev/null", `${rig.root.path}/dev/vport1p1`);
+  const agent = rig.startAgent();
+  await agent.waitForStatus(({ channels }) => channels.qemu.detail === "/dev/vport1p1");
+  rig.node.setService("ext-qemu-guest-agent", true);
+  await agent.waitForStatus(({ channels }) => channels.qemu.state === "yielded");
 });
 
 test("a file in the socket's place is kept, and a dead agent's socket is replaced", async (t) => {

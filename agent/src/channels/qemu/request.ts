@@ -34,7 +34,7 @@ function invalid(fault: string, id?: Received): Request {
 }
 
 export function successLine({ id }: Request, value: Json): string {
-  return id === undefined ? `{"return": ${encode(value)}}\n` : `${encode({ return: value, id })}\n`;
+  return `{"return": ${encode(value)}${id === undefined ? "" : `, "id": ${encode(id)}`}}\n`;
 }
 
 export function errorLine({ id }: Request, error: unknown): string {

@@ -1,7 +1,7 @@
 import { LIMITS } from "../../model/limits.ts";
 import type { Clock } from "../../model/ports.ts";
-import { NO_ARGUMENTS } from "./arguments.ts";
 import type { Dispatch } from "./dispatch.ts";
+import { readPlainRequest } from "./plain-request.ts";
 import { ProtocolError } from "./protocol-error.ts";
 import { errorLine, type Request, toRequest } from "./request.ts";
 import { RequestStream } from "./stream.ts";
@@ -10,8 +10,6 @@ import { RequestStream } from "./stream.ts";
 export const OVERTAKE_AFTER_MS = 250;
 /** What a waiting request counts for against the size limit, beyond its own bytes. */
 const QUEUE_ENTRY_BYTES = 256;
-/** A whole write that is one command with no arguments and no id, as most are. */
-const PLAIN_REQUEST = /^\{"execute": ?"([a-z-]{1,64})"(?:, ?"arguments": ?\{\})?\}\r?\n?$/;
 
 interface Entry {
   readonly request: Request;
@@ -50,9 +48,16 @@ export class Session {
 
   receive(text: string): void {
     this.#writes++;
-    const name = this.#stream.idle ? PLAIN_REQUEST.exec(text)?.[1] : undefined;
-    if (name === undefined) this.#stream.write(text);
-    else this.#accept({ name, arguments: NO_ARGUMENTS }, text.length);
+    let at = 0;
+    while (at < text.length) {
+      const plain = this.#stream.idle ? readPlainRequest(text, at) : undefined;
+      if (plain === undefined) {
+        this.#stream.write(text.slice(at));
+        break;
+      }
+      this.#accept(plain.request, plain.bytes);
+      at += plain.bytes;
+    }
     this.#flush();
   }
 

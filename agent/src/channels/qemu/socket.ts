@@ -2,11 +2,10 @@ import { chmodSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { dirname, resolve as resolvePath } from "node:path";
 import { AgentError, describeError } from "../../model/error.ts";
-import type { Clock } from "../../model/ports.ts";
 import { sleep } from "../../model/sleep.ts";
 import type { QemuContext } from "./command.ts";
 import type { Dispatch } from "./dispatch.ts";
-import { Session } from "./session.ts";
+import { serveClient } from "./socket-client.ts";
 
 const RETRY_MS = 5000;
 /** Each client may hold a request of the largest size. */
@@ -22,12 +21,12 @@ export async function serveSocket(
   signal: AbortSignal,
 ): Promise<void> {
   const clients = new Set<Socket>();
-  const server = createServer({ allowHalfOpen: true }, (socket) => {
+  const server = createServer({ pauseOnConnect: true }, (accepted) => {
+    if (clients.size >= MAX_CLIENTS) return void accepted.destroy();
+    const socket = serveClient(accepted, dispatch, context.clock);
     clients.add(socket);
     socket.once("close", () => clients.delete(socket));
-    serveClient(socket, dispatch, context.clock);
   });
-  server.maxConnections = MAX_CLIENTS;
   // A failed accept, for want of descriptors say, must not end the agent.
   server.on("error", (error) => context.log.debug("QEMU socket error", { cause: describeError(error) }));
 
@@ -58,19 +57,6 @@ function announce(path: string, { view, setStatus }: QemuContext, signal: AbortS
   };
   view.subscribe(update, signal);
   update();
-}
-
-function serveClient(socket: Socket, dispatch: Dispatch, clock: Clock): void {
-  const session = new Session(dispatch, clock, (text) => {
-    // Reading on while the client does not would pile up replies without bound.
-    if (!socket.write(text, "latin1")) socket.pause();
-  });
-  socket.on("data", (bytes: Buffer) => session.receive(bytes.toString("latin1")));
-  socket.on("drain", () => socket.resume());
-  // `echo ... | socat` closes its sending side and still waits for the replies.
-  socket.on("end", () => session.whenSettled(() => socket.end()));
-  socket.on("error", () => socket.destroy());
-  socket.on("close", () => session.hangUp());
 }
 
 async function listen(server: Server, given: string): Promise<void> {
