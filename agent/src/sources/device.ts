@@ -38,7 +38,7 @@ export function readerOf(descriptor: number): ReadAt {
 }
 
 /** A read of an empty drive would fail like a bad disc, and put a screenful of kernel errors on the console. */
-async function isEmptyDrive(descriptor: number): Promise<boolean> {
+async function isEmptyDrive(path: string): Promise<boolean> {
   let calls: SystemCalls;
   try {
     calls = loadSystemCalls();
@@ -46,23 +46,29 @@ async function isEmptyDrive(descriptor: number): Promise<boolean> {
     // The npm package has no addon, and its `inspect` can still read a disc.
     return false;
   }
-  return NO_DISC.includes(await calls.driveStatus(descriptor));
+  // The question may be what tells the kernel of a new disc. It then fails every read until the drive is opened anew.
+  return NO_DISC.includes(await withDescriptor(path, async (descriptor) => calls.driveStatus(descriptor)));
 }
 
-async function openAndUse<T>({ path, kind, isImage }: BlockDevice, use: (read: ReadAt) => Promise<T>): Promise<T> {
+async function withDescriptor<T>(path: string, use: (descriptor: number) => Promise<T>): Promise<T> {
   // O_NONBLOCK keeps the kernel from closing an open tray or locking it against the host's eject.
   const descriptor = await promisify(open)(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
-    if (kind === "cdrom" && !isImage && (await isEmptyDrive(descriptor)))
-      return await use(async () => new Uint8Array());
-    const readAt = readerOf(descriptor);
-    const head = await readAt(0, HEAD_BYTES);
-    return await use(async (offset, length) =>
-      offset + length <= HEAD_BYTES ? head.subarray(offset, offset + length) : readAt(offset, length),
-    );
+    return await use(descriptor);
   } finally {
     await promisify(close)(descriptor);
   }
+}
+
+async function openAndUse<T>({ path, kind, isImage }: BlockDevice, use: (read: ReadAt) => Promise<T>): Promise<T> {
+  if (kind === "cdrom" && !isImage && (await isEmptyDrive(path))) return use(async () => new Uint8Array());
+  return withDescriptor(path, async (descriptor) => {
+    const readAt = readerOf(descriptor);
+    const head = await readAt(0, HEAD_BYTES);
+    return use(async (offset, length) =>
+      offset + length <= HEAD_BYTES ? head.subarray(offset, offset + length) : readAt(offset, length),
+    );
+  });
 }
 
 /** Opens a device read-only for the duration of `use`. An empty drive reads as no bytes. */
