@@ -130,5 +130,13 @@ test("a vsock port that accepts and hangs up does not keep us from the backdoor"
   addon.vsockReceive = () => 0;
   await clock.advance(1000);
   assert.equal(await ask("ping"), "OK ");
-  assert.deepEqual(events, ["vsock", "the host closed the vsock", "backdoor"]);
+  assert.deepEqual(events, [...Array(3).fill(["vsock", "the host closed the vsock"]).flat(), "backdoor"]);
+});
+
+test("a vsock that is lost just after it opened is taken up again", async (t) => {
+  const { ask, host, events } = serving(t, { vsock: ["tclo"] });
+  await ask("ping");
+  host.forget();
+  assert.equal(await ask("ping"), "OK ");
+  assert.equal(events.at(-1), "vsock");
 });

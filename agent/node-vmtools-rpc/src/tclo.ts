@@ -29,6 +29,8 @@ const FIRST_REOPEN_MS = 100;
 const LAST_REOPEN_MS = 5000;
 /** A channel that fails sooner than this does not earn a quick reopening. */
 const STEADY_MS = 1000;
+/** A port that keeps hanging up must not keep us from the backdoor. Once may be a migration. */
+const MAX_EARLY_VSOCK_FAILURES = 3;
 const MAX_NAME_BYTES = 128;
 
 export const RESET_ANSWER: Answer = { ok: true, data: "ATR toolbox" };
@@ -89,14 +91,15 @@ export async function serveCommands(
   signal: AbortSignal,
 ): Promise<void> {
   let delay = FIRST_REOPEN_MS;
-  let vsockFailedEarly = false;
+  let earlyVsockFailures = 0;
   while (!signal.aborted) {
     let link: Link | undefined;
     let openedAt = Number.POSITIVE_INFINITY;
     try {
-      link = vsockFailedEarly
-        ? dialer.backdoor("tclo")
-        : await dialer.vsock("tclo", signal).catch(() => dialer.backdoor("tclo"));
+      link =
+        earlyVsockFailures === MAX_EARLY_VSOCK_FAILURES
+          ? dialer.backdoor("tclo")
+          : await dialer.vsock("tclo", signal).catch(() => dialer.backdoor("tclo"));
       openedAt = clock.now();
       await converse(link, clock, options, signal);
     } catch (error) {
@@ -107,8 +110,7 @@ export async function serveCommands(
       link?.close();
     }
     const steady = clock.now() - openedAt >= STEADY_MS;
-    // A port that accepts and then hangs up must not keep us from the backdoor.
-    vsockFailedEarly = link?.transport === "vsock" && !steady;
+    earlyVsockFailures = link?.transport === "vsock" && !steady ? earlyVsockFailures + 1 : 0;
     if (steady) delay = FIRST_REOPEN_MS;
     await pause(clock, delay, signal);
     delay = Math.min(delay * 2, LAST_REOPEN_MS);

@@ -125,6 +125,8 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
   return {
     handlers: {
       "vmbackup.start": start,
+      // Its options are about scripts, manifests and applications, of which a node has none.
+      "vmbackup.startWithOpts": start,
       "vmbackup.snapshotDone": () => finish(undefined),
       "vmbackup.abort": () => finish(`req.aborted ${REMOTE_ABORT} Quiesce canceled.`),
     },
