@@ -1,4 +1,4 @@
-import type { MatchedIntent, MatchedLink } from "../model/intent.ts";
+import type { MatchedIntent, MatchedLink, Route } from "../model/intent.ts";
 
 /** The meaning of metadata, as `inspect --json` prints it. The keys are a public interface. */
 export function intentJson(intent: MatchedIntent): object {
@@ -36,16 +36,16 @@ function linkJson(link: MatchedLink): object {
     dhcpUseHostname: dhcp && dhcp.useHostname !== false,
     acceptRa: link.acceptRa,
     mtu: link.mtu ?? null,
-    routes: link.routes.map(({ to, via = null, metric = null, table = null, from, mtu }) => ({
-      to,
-      via,
-      metric,
-      table,
-      from,
-      mtu,
-    })),
+    routes: [
+      ...link.routes.map(routeJson),
+      ...(link.routesSetElsewhere ?? []).map((route) => ({ ...routeJson(route), setElsewhere: true })),
+    ],
     onLinkGateways: onLink.size > 0 ? [...onLink] : undefined,
   };
+}
+
+function routeJson({ to, via, metric, table, from, mtu }: Route): object {
+  return { to, via: via ?? null, metric: metric ?? null, table: table ?? null, from, mtu };
 }
 
 function kindJson(link: MatchedLink): object {

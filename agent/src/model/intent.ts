@@ -127,9 +127,10 @@ export interface Nic {
  * A link tied to this machine. An ethernet link has its NIC's name; `members` and `parent` hold link names.
  * `mac` is empty when the machine's NICs are not known and the metadata gives none.
  */
-export type MatchedLink = LinkSettings & { readonly name: string } & (
-    | { readonly kind: "ethernet"; readonly mac: Mac }
-    | VirtualLink
-  );
+export type MatchedLink = LinkSettings & {
+  readonly name: string;
+  /** Stated for this link too, but set only on another, which reaches their gateway. */
+  readonly routesSetElsewhere?: readonly Route[];
+} & ({ readonly kind: "ethernet"; readonly mac: Mac } | VirtualLink);
 
 export type MatchedIntent = Intent<MatchedLink>;

@@ -76,8 +76,14 @@ function failShape(field: Field, wanted: string): never {
   const { value } = field;
   if (typeof value !== "string") fail(field, `expected ${wanted}, found ${isList(value) ? "a list" : "a map"}`);
   // A whole file of text may be anything, user data too, so it is not quoted.
-  const hint = /^[a-z][\w-]+[:=]\S/i.test(value) ? "; a key needs a colon and a space after it" : "";
-  return fail(field, `expected ${wanted}, found ${field.parent ? quote(value) : "plain text"}${hint}`);
+  return fail(field, `expected ${wanted}, found ${field.parent ? quote(value) : "plain text"}${hintAt(value)}`);
+}
+
+function hintAt(text: string): string {
+  const start = text.slice(0, 256);
+  if (/^[A-Za-z0-9+/]{24}[A-Za-z0-9+/ ]*=*$/.test(start))
+    return "; it looks like base64 that was applied once too often";
+  return /^[a-z][\w-]+[:=]\S/i.test(start) ? "; a key needs a colon and a space after it" : "";
 }
 
 export function textOf(field: Field): string {

@@ -88,7 +88,12 @@ export const UNSUPPORTED_V2_SECTIONS = [
   "nm-devices",
 ] as const;
 
+/** Indented wrongly and ignored, one of these would leave a NIC without its address or its route. */
+const LINK_ESSENTIALS = ["match", "addresses", "gateway4", "gateway6", "dhcp4", "dhcp6", "nameservers", "routes"];
+const OF_A_LINK = [{ names: LINK_ESSENTIALS, home: "directly under a link" }];
+
 export const V2 = keys({
+  misplaced: OF_A_LINK,
   read: ["version", "ethernets", "bonds", "bridges", "vlans", "vrfs", "routes", ...UNSUPPORTED_V2_SECTIONS],
   quiet: ["renderer"],
   ignored: ["openvswitch"],
@@ -129,6 +134,11 @@ export const V2_LINK = keys({
     "networkmanager",
   ],
   harmless: { "dhcp-identifier": "mac", "ipv6-privacy": false, "ipv6-address-generation": "eui64" },
+  misplaced: [
+    { names: ["to", "via", "metric", "on-link"], home: "in an item of routes" },
+    { names: ["search"], home: "under nameservers" },
+    { names: ["route-metric"], home: "under dhcp4-overrides or dhcp6-overrides" },
+  ],
 });
 
 export const V2_ETHERNET = keys({
@@ -157,7 +167,7 @@ export const V2_AGGREGATE = keys({ ...V2_LINK, read: [...V2_LINK.read, "interfac
 export const V2_VLAN = keys({ ...V2_LINK, read: [...V2_LINK.read, "id", "link"] });
 export const V2_VRF = keys({ ...V2_LINK, read: [...V2_LINK.read, "interfaces", "table"] });
 export const V2_MATCH = keys({ read: ["macaddress", "name", "driver"], refuse: "all" });
-export const V2_NAMESERVERS = keys({ read: ["addresses", "search"] });
+export const V2_NAMESERVERS = keys({ read: ["addresses", "search"], misplaced: OF_A_LINK });
 export const V2_ADDRESS = keys({
   read: [],
   ignored: ["label", "lifetime", "duplicate-address-detection"],
@@ -168,6 +178,7 @@ export const V2_DHCP = keys({
   read: ["route-metric", "use-routes", "use-dns", "use-hostname"],
   ignored: ["hostname", "send-hostname", "use-domains", "use-mtu", "use-ntp"],
   harmless: { "send-hostname": true, "use-domains": true, "use-mtu": true, "use-ntp": true },
+  misplaced: OF_A_LINK,
 });
 
 export const V2_ROUTE = keys({
@@ -265,6 +276,7 @@ export const V1 = keys({ read: ["version", "config"] });
 export const V1_LINK = keys({
   read: ["type", "name", "mac_address", "mtu", "subnets", "accept-ra", "optional", "params"],
   quiet: ["id", "wakeonlan", "keep_configuration"],
+  misplaced: [{ names: ["address", "netmask", "gateway", "routes"], home: "in an item of subnets" }],
 });
 
 export const V1_BOND = keys({ ...V1_LINK, read: [...V1_LINK.read, "bond_interfaces"] });
@@ -324,7 +336,7 @@ export const OPENSTACK_NETWORK = keys({
   quiet: [...(V1_SUBNET.quiet ?? []), "id", "network_id", "neutron_network_id"],
 });
 
-export const OPENSTACK_ROUTE = keys({ ...V1_ROUTE, read: [...V1_ROUTE.read, "services"] });
+export const OPENSTACK_ROUTE = keys({ ...V1_ROUTE, read: [...V1_ROUTE.read, "services"], refuse: "misspelt" });
 export const OPENSTACK_SERVICE = keys({ read: ["type", "address", "search"] });
 
 // Debian's interfaces format.

@@ -3,7 +3,7 @@ import { quote } from "../model/quote.ts";
 import { type Field, fail, leaveOut, textOf, warn } from "./field.ts";
 import { type V1_ROUTE, V2_ROUTE, V2_RULE } from "./keys.ts";
 import { addRoute, type LinkDraft, type Network } from "./network.ts";
-import { readSection, required, type Section } from "./section.ts";
+import { peek, readSection, required, type Section } from "./section.ts";
 import { booleanOf, choiceOf, gatewayOf, integerOf, isUnspecified, mtuOf, prefixedOf } from "./values.ts";
 
 const MAIN_TABLE = 254;
@@ -51,6 +51,9 @@ export function readV2Route(network: Network, link: LinkDraft | undefined, field
     table: tableOf(given.table, link),
     onLink: (booleanOf(given["on-link"]) && via !== undefined) || undefined,
   };
+  // A template's gateway that came out empty would send all traffic to the link itself.
+  const blank = given.via ? undefined : peek(field, "via");
+  if (blank && route.to.endsWith("/0")) fail(blank, "is empty; give the gateway, or remove this default route");
   addRoute(network, link, route, field);
 }
 

@@ -12,7 +12,7 @@ export interface Keys<Read extends string = string> {
   /** These get a warning, unless they are empty or have the value in `harmless`. */
   readonly ignored?: readonly string[];
   readonly harmless?: Readonly<Record<string, string | boolean>>;
-  /** Keys that people put here by mistake, and where they belong. */
+  /** Keys that people put here by mistake, and where they belong. They are refused unless `refuse` is `none`. */
   readonly misplaced?: readonly { readonly names: readonly string[]; readonly home: string }[];
   /**
    * Which unknown keys are refused; the others get a warning. The default is `misspelt`: without its `adresses`,
@@ -94,13 +94,13 @@ function reportUnknown(entry: Field & { readonly key: string }, keys: Keys): voi
   // `mtu:9000` in braces, or `dhcp4=true`, is one key without a value.
   const glued = /^([a-z][\w-]*)\s*[:=]/.exec(written)?.[1];
   const home = keys.misplaced?.find(({ names }) => names.includes(written))?.home;
+  const { refuse = "misspelt" } = keys;
   if (home !== undefined) {
-    warn(entry, `has no effect here: it belongs ${home}`);
+    (refuse === "none" ? warn : fail)(entry, `has no effect here: it belongs ${home}`);
     return;
   }
   const meant = keys.read.find((key) => key === glued || looksLike(written, key));
   const hint = meant === undefined ? "" : `; did you mean ${quote(glued === meant ? `${meant}: ...` : meant)}?`;
-  const { refuse = "misspelt" } = keys;
   if (refuse === "all" || (refuse === "misspelt" && meant !== undefined)) fail(entry, `unknown key${hint}`);
   warn(entry, `unknown key, ignored${hint}`);
 }

@@ -54,6 +54,7 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
   return links.map((link) => {
     const hasOwn = link.routes.some((route) => route.to === "0.0.0.0/0" && !route.table && !isPlaceholder(link, route));
     const other = withDefault.find((candidate) => candidate !== link || hasOwn);
+    const routesSetElsewhere: Route[] = [];
     const routes = link.routes.flatMap((route) => {
       if (route.via === undefined || !isStray(link, route)) return route;
       // CAPMOX demands a gateway for every pool, so its users write this one to mean none.
@@ -70,11 +71,12 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
       const home = homes.get(key) ?? (isLikely ? undefined : likelyHomes.get(key));
       if (home && !inVrf.has(link)) {
         warn(link, `the route to ${route.to} is set on ${home.name} only, which reaches the gateway ${route.via}`);
+        routesSetElsewhere.push(route);
         return [];
       }
       return isLikely ? route : { ...route, onLink: true };
     });
-    return { ...link, routes: withoutRepeats(routes) };
+    return { ...link, routes: withoutRepeats(routes), ...(routesSetElsewhere.length > 0 && { routesSetElsewhere }) };
   });
 }
 
