@@ -1,3 +1,4 @@
+import type { Ip } from "../model/address.ts";
 import { Cell, type Watched } from "../model/cell.ts";
 import { describeError } from "../model/error.ts";
 import type { Clock, Logger } from "../model/ports.ts";
@@ -34,6 +35,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
   const { clock } = loop;
   let report: GuestReport | undefined;
   let reportInputs: readonly unknown[] = [];
+  const vips = new Set<Ip>();
   let hasSeenTalos = false;
   const rivalUntil = { vmware: Number.NEGATIVE_INFINITY, qemu: Number.NEGATIVE_INFINITY };
   let cancelTimer: (() => void) | undefined;
@@ -44,8 +46,9 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
     const inputs = [snapshot, settings, metadata.join()];
     if (inputs.every((input, index) => input === reportInputs[index])) return;
     reportInputs = inputs;
+    for (const { vip } of snapshot.operators) if (vip !== undefined) vips.add(vip);
     try {
-      report = keepIfSame(report, buildReport(snapshot, settings, { metadata, vips: report?.vips ?? [] }));
+      report = keepIfSame(report, buildReport(snapshot, settings, { metadata, vips: [...vips] }));
     } catch (error) {
       loop.log.error("the report could not be updated", { cause: describeError(error) });
     }

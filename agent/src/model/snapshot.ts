@@ -48,6 +48,8 @@ export interface AddressSpec {
   readonly link: string;
   /** `default`, `cmdline`, `platform`, `operator` or `configuration`. */
   readonly layer: string;
+  /** With gratuitous ARP, which Talos does only for an IPv4 VIP. */
+  readonly announced?: boolean;
 }
 
 export interface RouteStatus {
@@ -81,6 +83,18 @@ export interface ConfigState {
   readonly active?: ConfigVersion;
   /** The config last saved in this boot. */
   readonly persistent?: ConfigVersion;
+}
+
+/** 0 stands for a config that is not there yet. */
+export type ConfigVersions = Readonly<Record<keyof ConfigState, number>>;
+
+export function versionsOf({ active, persistent }: ConfigState): ConfigVersions {
+  return { active: active?.version ?? 0, persistent: persistent?.version ?? 0 };
+}
+
+/** Each change adds one to a version. */
+export function changesBetween(from: ConfigVersions, to: ConfigVersions): number {
+  return to.active - from.active + to.persistent - from.persistent;
 }
 
 export interface ConfigChange {

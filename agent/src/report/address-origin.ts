@@ -1,11 +1,11 @@
-import { familyOf, type Ip, ipOf, prefixOf } from "../model/address.ts";
+import { familyOf, hostCidr, type Ip, ipOf, prefixOf } from "../model/address.ts";
 import type { ReportedAddress } from "../model/report.ts";
 import type { AddressStatus, Snapshot } from "../model/snapshot.ts";
 
 export interface KnownAddresses {
   /** The static addresses that the metadata gives. */
   readonly metadata: readonly Ip[];
-  /** The VIPs of the previous report: Talos drops a VIP's operator a moment before its address. */
+  /** The VIPs that Talos's operators have named so far: it drops a VIP's operator a moment before its address. */
   readonly vips: readonly Ip[];
 }
 
@@ -16,16 +16,18 @@ export type Origin = ReportedAddress["origin"] | "foreign";
 export function addressOrigins(snapshot: Snapshot, known: KnownAddresses): (address: AddressStatus) => Origin {
   const vips = new Set(snapshot.operators.flatMap((operator) => operator.vip ?? []));
   const metadata = new Set(known.metadata);
-  const layers = new Map(snapshot.addressSpecs.map((spec) => [spec.address, spec.layer]));
+  const specs = new Map(snapshot.addressSpecs.map((spec) => [spec.address, spec]));
   return (status) => {
     const ip = ipOf(status.address);
-    const layer = layers.get(status.address);
+    const { layer, announced } = specs.get(status.address) ?? {};
     if (vips.has(ip)) return "vip";
     if (metadata.has(ip)) return "metadata";
     if (layer === undefined) return isSlaac(status) ? "slaac" : "foreign";
     if (layer !== "operator") return "static";
+    // Watches keep no order between them, so a VIP's operator may be missing from the Snapshot that has its address.
+    if (status.address !== hostCidr(ip)) return "dhcp";
     const leased = snapshot.operators.some((operator) => operator.kind === `dhcp${familyOf(ip)}`);
-    return known.vips.includes(ip) && !leased ? "vip" : "dhcp";
+    return announced || known.vips.includes(ip) || !leased ? "vip" : "dhcp";
   };
 }
 

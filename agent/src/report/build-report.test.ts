@@ -39,6 +39,7 @@ function report(lines, { settings, known, ...parts } = {}) {
 }
 
 const route = (to, link, metric = 1024, fields = {}) => ({ to, link, metric, table: "main", ...fields });
+const [DHCP4, DHCP6] = ["dhcp4", "dhcp6"].map((kind) => ({ kind, link: "eth0" }));
 const OWN = "eth0 192.0.2.21/24 configuration";
 
 test("orders metadata, other static, DHCP and SLAAC addresses, IPv4 first", () => {
@@ -50,13 +51,14 @@ test("orders metadata, other static, DHCP and SLAAC addresses, IPv4 first", () =
     "eth0 192.0.2.2/32 platform",
     "eth1 192.0.2.3/24 configuration",
   ];
-  const built = report(lines, { known: { metadata: ["192.0.2.3"] } });
+  const given = { operators: [DHCP4, DHCP6], known: { metadata: ["192.0.2.3"] } };
+  const built = report(lines, given);
   assert.deepEqual(built.ips, ["192.0.2.3", "192.0.2.2", "192.0.2.1", "2001:db8::c", "2001:db8::b", "2001:db8::a"]);
   assert.deepEqual(
     built.nics.map(({ mac }) => mac),
     [MACS[1], MACS[0]],
   );
-  assert.deepEqual(report(lines.toReversed(), { known: { metadata: ["192.0.2.3"] } }), built);
+  assert.deepEqual(report(lines.toReversed(), given), built);
 });
 
 test("among leases, the one with the best default route is first", () => {
@@ -86,7 +88,7 @@ for (const [name, own, vip, operators] of [
   ["kube-vip's /32", OWN, "eth0 192.0.2.10/32", []],
   ["kube-vip's address with the subnet's mask", OWN, "eth0 192.0.2.10/24", []],
   ["kube-vip's IPv6 /64", "eth0 2001:db8::21/64 mngmtmpaddr", "eth0 2001:db8::10/64", []],
-  ["kube-vip's /128 beside a DHCPv6 /128", "eth0 2001:db8::21/128 operator", "eth0 2001:db8::10/128", []],
+  ["kube-vip's /128 beside a DHCPv6 /128", "eth0 2001:db8::21/128 operator", "eth0 2001:db8::10/128", [DHCP6]],
   [
     "Talos's /128 beside a static /128",
     "eth0 2001:db8::21/128 configuration",
@@ -104,9 +106,19 @@ for (const [name, own, vip, operators] of [
   });
 }
 
-test("a VIP whose operator has just gone is not taken for a lease", () => {
-  const built = report([OWN, "eth0 192.0.2.10/32 operator"], { known: { vips: ["192.0.2.10"] } });
-  assert.deepEqual(built.ips, ["192.0.2.21"]);
+test("a VIP is not taken for a lease while the Snapshot lacks its operator", () => {
+  const operators = [DHCP4, DHCP6];
+  const addressSpecs = [{ link: "eth0", address: "192.0.2.10/32", layer: "operator", announced: true }];
+  for (const [vip, given] of [
+    ["192.0.2.10/32", {}],
+    ["192.0.2.10/32", { operators, addressSpecs }],
+    ["2001:db8::10/128", { operators: [DHCP4] }],
+    ["2001:db8::10/128", { operators, known: { vips: ["2001:db8::10"] } }],
+  ]) {
+    const built = report([`eth0 ${vip} operator`], given);
+    assert.deepEqual([built.ips, built.vips], [[], [vip.split("/")[0]]]);
+  }
+  assert.deepEqual(report(["eth0 192.0.2.10/32 operator"], { operators }).ips, ["192.0.2.10"]);
 });
 
 test("folds bond, VLAN and bridge addresses into the NIC whose MAC the bond has", () => {

@@ -76,6 +76,7 @@ export const ADDRESS_SPECS = yamlKind<AddressSpec>("network", "AddressSpecs.net.
   address: cidr(spec.text("address")),
   link: required(spec.text("linkName")),
   layer: spec.text("layer"),
+  ...(spec.text("announceWithARP") === "true" && { announced: true }),
 }));
 
 export const ROUTES = yamlKind<RouteStatus>("network", "RouteStatuses.net.talos.dev", (spec) => {

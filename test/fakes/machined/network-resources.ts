@@ -15,7 +15,8 @@ export function publishSpecs(store: Store, specs: NetworkSpecs): void {
   store.operator.replace(new Map(operators));
   const addresses = [...specs.addresses].map(([id, { link, address, layer }]) => {
     const spec = { address, linkName: link, family: family(address), scope: scopeOf(address), flags: "permanent" };
-    return [id, { ...spec, layer }] as const;
+    const isVip = [...specs.operators.values()].some(({ vip }) => `${vip}/32` === address);
+    return [id, { ...spec, announceWithARP: (isVip && layer === "operator") || undefined, layer }] as const;
   });
   store.addressSpec.replace(new Map(addresses));
   const [hostname, ...domain] = specs.hostname?.name.split(".") ?? [];
