@@ -2,6 +2,7 @@ import type { Intent } from "../model/intent.ts";
 import type { SourceKind } from "../model/metadata.ts";
 import type { Refusal } from "../model/result.ts";
 import { same } from "../model/same.ts";
+import type { ConfigVersions } from "../model/snapshot.ts";
 import type { Ledger } from "../plan/ledger.ts";
 
 /** The last word of the sources: metadata, a refusal, or neither. */
@@ -19,10 +20,11 @@ export interface AcceptedLook {
 
 /** A write whose effect on concurrent writers has yet to be checked. */
 export interface OpenWrite {
-  /** The version of the active config that it was planned from. */
-  readonly version: number;
+  /** The configs that it was planned from. */
+  readonly over: ConfigVersions;
   readonly hash: string;
-  readonly at: number;
+  /** It takes effect by then, or never. */
+  readonly until: number;
 }
 
 /** What has to outlive a restart of the agent, but not a reboot. It holds no machine config and no user data. */

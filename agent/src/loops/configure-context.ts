@@ -13,8 +13,8 @@ export interface ConfigureContext extends Writer {
   /** The process's environment, as `NAME=value` lines. */
   readonly environment: readonly string[];
   readonly signal: AbortSignal;
-  /** The last text that Talos refused, by hash, so that it is not sent over and over. */
-  refused?: { readonly hash: string; readonly cause: string; readonly at: number };
+  /** The texts that Talos has just refused, by hash, so that they are not sent over and over. */
+  readonly refused: Map<string, { readonly cause: string; readonly at: number }>;
 }
 
 /** What one pass has read. */
@@ -39,14 +39,15 @@ export async function unlessRefused(
   send: () => Promise<void>,
 ): Promise<string | undefined> {
   const hash = context.sha256(text);
-  const { refused } = context;
-  if (refused?.hash === hash && context.clock.now() - refused.at < REFUSAL_RETRY_MS) return refused.cause;
+  const { refused, clock } = context;
+  for (const [known, { at }] of refused) if (clock.now() - at >= REFUSAL_RETRY_MS) refused.delete(known);
+  if (refused.has(hash)) return refused.get(hash)?.cause;
   try {
     await send();
     return undefined;
   } catch (error) {
     if (!(error instanceof AgentError && error.code === "refused")) throw error;
-    context.refused = { hash, cause: error.message, at: context.clock.now() };
+    refused.set(hash, { cause: error.message, at: clock.now() });
     return error.message;
   }
 }

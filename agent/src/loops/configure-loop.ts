@@ -3,7 +3,6 @@ import type { GuestReport } from "../model/report.ts";
 import { describeRefusal } from "../model/result.ts";
 import { keepIfSame } from "../model/same.ts";
 import { isPhysical, type Snapshot } from "../model/snapshot.ts";
-import { isSameMachine } from "../plan/ledger.ts";
 import { staticAddresses } from "../plan/link-graph.ts";
 import { hasMainDocument } from "../plan/ownership.ts";
 import type { Machine } from "../plan/plan-links.ts";
@@ -72,7 +71,7 @@ export function runConfigureLoop(
         : undefined;
     const { intent, trouble, warnings } = metadataInUse(look, snapshot, inputs.identity.isVm, ageMs);
     const machine = machineOf(snapshot, inputs.identity.uuid, context.sha256);
-    const own = node.ledger && isSameMachine(node.ledger.uuid, machine.uuid) ? node.ledger : memory.facts.ledger;
+    const own = memory.facts.ledger;
     publish({ addresses: staticAddresses((intent && !look?.nameOnly ? intent : own?.wanted)?.links ?? []) });
 
     const report = inputs.report();

@@ -1,12 +1,12 @@
 import { describeRefusal, type Result } from "../model/result.ts";
 import { same } from "../model/same.ts";
 import type { Settings } from "../model/settings.ts";
-import type { Stage } from "../model/snapshot.ts";
+import type { ConfigState, Stage } from "../model/snapshot.ts";
 import { type MachineConfig, readConfig } from "../plan/config-text.ts";
 import { isSameMachine } from "../plan/ledger.ts";
 import { type Plan, type PlanInput, planConfig } from "../plan/plan-config.ts";
 import { planRelease } from "../plan/plan-release.ts";
-import { findLostConfig, pendingChange, writeOver } from "./config-writer.ts";
+import { checkOthers, type Others, writeOver } from "./config-writer.ts";
 import { type ConfigureContext, REFUSAL_RETRY_MS, type Situation, unlessRefused } from "./configure-context.ts";
 import { settingsUnder } from "./observe-node.ts";
 import type { Verdict } from "./outcome.ts";
@@ -18,11 +18,14 @@ const SETTLE_MS = 500;
 /** Lets a tool that applies several times in a row finish before its config is repaired. */
 const REPAIR_QUIET_MS = 200;
 const FIGHT_REPAIRS = 3;
+const DONE = { repairs: "config repaired", changes: "config updated" };
+const OVERWRITTEN = "a config change made just as the agent wrote was overwritten, and is not back: apply it again";
 
 /** The step for a node that has a whole config. It returns undefined after a write, whose event wakes the next pass. */
 export function nodeConfigurer(context: ConfigureContext) {
   const { memory, clock, signal } = context;
-  let seen: { readonly version: number | undefined; readonly at: number } | undefined;
+  let seen: { readonly state: ConfigState; readonly at: number } | undefined;
+  let checked: { readonly state: ConfigState; readonly others: Others } | undefined;
   let planned: { readonly input: PlanInput; readonly plan: Result<Plan> } | undefined;
 
   /** Most wake-ups come from pods' links and routes, and change nothing that the plan depends on. */
@@ -35,15 +38,19 @@ export function nodeConfigurer(context: ConfigureContext) {
 
   return async (situation: Situation, active: MachineConfig): Promise<Verdict | undefined> => {
     const { config: state, stage } = situation.snapshot;
-    if (seen === undefined || seen.version !== state.active?.version)
-      seen = { version: state.active?.version, at: clock.now() };
+    if (seen?.state !== state) seen = { state, at: clock.now() };
     const quietMs = clock.now() - seen.at;
     const isSettled = quietMs >= SETTLE_MS || memory.facts.hasJoined;
     if (memory.facts.isNew === undefined && isSettled) memory.update({ isNew: false });
     const settleMs = memory.facts.isNew === undefined ? SETTLE_MS - quietMs : undefined;
 
-    const pending = await pendingChange(context, state, signal);
-    const lostText = pending === undefined ? await findLostConfig(context, state, signal) : undefined;
+    const others = checked?.state === state ? checked.others : await checkOthers(context, state, signal);
+    if (others === undefined) return undefined;
+    checked = { state, others };
+    const { pending } = others;
+    // Any apply looks like a staged change between its save and its activation.
+    if (pending !== undefined && quietMs < SETTLE_MS) return undefined;
+    const lostText = pending === undefined ? others.lost : undefined;
     const lost = lostText === undefined ? undefined : readConfig(lostText, active);
     const base = lost?.ok ? lost.value : active;
     const settings = lost ? settingsUnder(base, context.environment).settings : situation.settings;
@@ -63,7 +70,12 @@ export function nodeConfigurer(context: ConfigureContext) {
     const ownText = plan.ok && settings.mode !== "report-only" ? plan.value.next?.text : undefined;
     // Another writer's lost config goes back even when we have nothing to add to it.
     const text = ownText ?? lostText;
-    const warnings = [...(plan.ok ? plan.value.warnings : []), ...standingWarnings(context)];
+    const isBlocked = others.lost !== undefined && (pending !== undefined || !WRITABLE_STAGES.includes(stage));
+    const warnings = [
+      ...(plan.ok ? plan.value.warnings : []),
+      ...standingWarnings(context),
+      ...(isBlocked ? [OVERWRITTEN] : []),
+    ];
     const waiting = (cause: string, retryMs?: number): Verdict => ({
       state: "waiting",
       cause,
@@ -90,32 +102,28 @@ export function nodeConfigurer(context: ConfigureContext) {
       if (lane === "repairs" && quietMs < REPAIR_QUIET_MS)
         return waiting("to restore entries that the config has lost", REPAIR_QUIET_MS - quietMs);
     }
-    const refusal = await unlessRefused(context, text, async () => {
-      if (!(await writeOver(context, state, text, signal))) return;
-      memory.update({ [lane]: [...recent(memory.facts[lane], clock.now()), clock.now()] });
-      // The user may replace the config before our own write has come back to us through the watch.
-      if (plan.ok && ownText !== undefined) memory.update({ ledger: plan.value.after });
-      context.log.info(
-        lostText !== undefined
-          ? "merged a concurrent config change back"
-          : lane === "repairs"
-            ? "config repaired"
-            : "config updated",
-      );
-    });
-    if (refusal === undefined) return undefined;
+    const write = (sent: string) =>
+      unlessRefused(context, sent, async () => {
+        if (!(await writeOver(context, state, sent, signal))) return;
+        memory.update({ [lane]: [...recent(memory.facts[lane], clock.now()), clock.now()] });
+        // The user may replace the config before our own write has come back to us through the watch.
+        if (plan.ok && sent === ownText) memory.update({ ledger: plan.value.after });
+        context.log.info(lostText !== undefined ? "merged a concurrent config change back" : DONE[lane]);
+      });
+    const refusal = await write(text);
+    // The fault may lie in our entries, which must not keep the other writer's config out.
+    if (refusal === undefined || (lostText !== undefined && (await write(lostText)) === undefined)) return undefined;
+    if (lostText !== undefined) warnings.push(OVERWRITTEN);
     return { state: "refused", cause: refusal, warnings, retryMs: REFUSAL_RETRY_MS };
   };
 }
 
-/** Keeps under /run what our own write, or the user's next one, would erase. */
+/** Notes a clone, whose sign our own write erases, and forgets a ledger that has been released. */
 function remember({ memory }: ConfigureContext, plan: Plan, { machine }: Situation, settings: Settings): void {
   const { before } = plan;
   if (before !== undefined && !isSameMachine(before.uuid, machine.uuid)) {
     if (!memory.facts.hasJoined) memory.update({ isNew: true });
-  } else if (before !== undefined) {
-    memory.update({ ledger: before });
-  } else if (settings.mode === "release" && plan.next === undefined) {
+  } else if (before === undefined && settings.mode === "release" && plan.next === undefined) {
     memory.update({ ledger: undefined });
   }
 }

@@ -6,6 +6,7 @@ import { readConfig } from "../plan/config-text.ts";
 import { isOurMetaNetwork, metaNetwork } from "../plan/meta-network.ts";
 import { planConfig } from "../plan/plan-config.ts";
 import { recoverConfig } from "../plan/recover-config.ts";
+import { writeOver } from "./config-writer.ts";
 import { type ConfigureContext, REFUSAL_RETRY_MS, type Situation, unlessRefused } from "./configure-context.ts";
 import type { Verdict } from "./outcome.ts";
 
@@ -59,13 +60,11 @@ function recoveredConfig(
 }
 
 async function applyRecovered(context: ConfigureContext, text: string): Promise<Verdict> {
-  const { talos, memory, signal } = context;
+  const { memory, signal } = context;
   const refusal = await unlessRefused(context, text, async () => {
-    // The watch may lag behind a config that the user, or an earlier call of ours, has just applied.
-    if ((await talos.readConfig(signal)).active !== undefined) return;
     memory.update({ recovered: true });
-    await talos.applyFirstConfig(text, signal);
-    context.log.info("applied the machine config from the user data");
+    // From Talos 1.13 the call would also replace a first config that the user has just applied.
+    if (await writeOver(context, {}, text, signal)) context.log.info("applied the machine config from the user data");
   });
   if (refusal !== undefined)
     return { state: "refused", cause: `the config in the user data: ${refusal}`, retryMs: REFUSAL_RETRY_MS };

@@ -5,7 +5,7 @@ import type { Snapshot } from "../model/snapshot.ts";
 import { type ParsedSettings, parseSettings } from "../parse/settings.ts";
 import { type MachineConfig, readConfig } from "../plan/config-text.ts";
 import { serviceEnvironment } from "../plan/config-values.ts";
-import { type Ledger, readLedger } from "../plan/ledger.ts";
+import { isSameMachine, type Ledger, readLedger } from "../plan/ledger.ts";
 import type { BootMemory } from "./boot-memory.ts";
 
 const SERVICE_NAME = "talos-guest-agent";
@@ -25,7 +25,7 @@ export function settingsUnder(config: MachineConfig | undefined, environment: re
 
 export function observeNode(
   snapshots: Watched<Snapshot | undefined>,
-  environment: readonly string[],
+  { environment, identity }: { readonly environment: readonly string[]; readonly identity: { readonly uuid?: string } },
   memory: BootMemory,
   signal: AbortSignal,
 ): Watched<NodeState> {
@@ -40,11 +40,14 @@ export function observeNode(
     const config = text === undefined ? undefined : readConfig(text, previous?.ok ? previous.value : undefined);
     const parsed = config?.ok ? config.value : undefined;
     const { settings, warnings } = settingsUnder(parsed, environment);
-    const ledger = parsed && readLedger(parsed.documents);
+    const read = parsed && readLedger(parsed.documents);
+    const ledger = read?.ok ? read.value : undefined;
+    // Kept at first sight: the user's next config may come before the configure loop has had a turn.
+    if (ledger && isSameMachine(ledger.uuid, identity.uuid ?? snapshot.systemUuid)) memory.update({ ledger });
     node.set({
       snapshot,
       config,
-      ledger: ledger?.ok ? ledger.value : undefined,
+      ledger,
       settings: keepIfSame(earlier, settings),
       warnings,
     });

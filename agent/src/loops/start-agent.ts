@@ -35,13 +35,13 @@ export function startAgent(ports: AgentPorts, signal: AbortSignal): Agent {
   const channels = new Cell<ChannelReports>({ vmware: absent, qemu: absent });
   const outcome = new Cell(STARTING);
 
-  const node = observeNode(talos.snapshot, environment, memory, signal);
+  const node = observeNode(talos.snapshot, ports, memory, signal);
   // The report loop subscribes first, so the other loops never see a report that is older than their Snapshot.
   const view = startReportLoop({ node, outcome, channels, startedAt: memory.facts.startedAt, clock, log }, signal);
   announceStatus(view, log, signal);
   const metadata = startMetadataLoop({ ...ports, node, memory }, signal);
   void runConfigureLoop(
-    { talos, memory, clock, log, environment, sha256: ports.sha256, signal },
+    { talos, memory, clock, log, environment, sha256: ports.sha256, refused: new Map(), signal },
     { node, metadata, report: () => view.current.report, identity: ports.identity },
     outcome,
   );

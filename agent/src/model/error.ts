@@ -27,3 +27,6 @@ export function describeError(error: unknown): string {
   if ("syscall" in error && "code" in error) return `${String(error.syscall)}: ${String(error.code)}`;
   return `unexpected ${error.name}`;
 }
+
+/** A request got no answer, so it may yet take effect. */
+export class NoAnswer extends AgentError {}

@@ -1,7 +1,7 @@
 import type { Watched } from "./cell.ts";
 import type { Look, SourceKind } from "./metadata.ts";
 import type { LogLevel } from "./settings.ts";
-import type { ConfigChange, ConfigState, Snapshot } from "./snapshot.ts";
+import type { ConfigChange, ConfigState, ConfigVersions, Snapshot } from "./snapshot.ts";
 import type { ChannelStatus } from "./status.ts";
 import type { NodeView } from "./view.ts";
 
@@ -52,10 +52,10 @@ export interface Talos extends NodeControl {
   /** Gives a node in maintenance mode its first config, by the route that its Talos version offers. */
   applyFirstConfig(text: string, signal: AbortSignal): Promise<void>;
   /**
-   * The changes of both configs that came after the active config reached `version`, oldest first, up to the
-   * versions current at the call or later. Rejects with `unsupported` if Talos no longer has them all.
+   * The changes of both configs past the versions `since`, oldest first, up to those current at the call or later.
+   * The oldest are missing if Talos no longer has them.
    */
-  configChangesSince(version: number, signal: AbortSignal): Promise<readonly ConfigChange[]>;
+  configChangesSince(since: ConfigVersions, signal: AbortSignal): Promise<readonly ConfigChange[]>;
   /** Writes META key 0x0a, or deletes it. */
   setMetaNetwork(value: string | undefined, signal: AbortSignal): Promise<void>;
 }

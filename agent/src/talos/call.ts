@@ -1,4 +1,4 @@
-import { AgentError } from "../model/error.ts";
+import { AgentError, NoAnswer } from "../model/error.ts";
 import type { Clock } from "../model/ports.ts";
 import { Code, type Connection, RpcError } from "./transport.ts";
 
@@ -70,7 +70,8 @@ export function hasCode(error: unknown, ...codes: readonly number[]): error is R
 export function explain(error: unknown, action: string): AgentError {
   if (error instanceof AgentError) return error;
   const [code, reason] = error instanceof RpcError ? classify(error.code) : UNREADABLE;
-  return new AgentError(code, `cannot ${action}: ${reason}`);
+  const Failure = hasCode(error, Code.unavailable, Code.deadlineExceeded, Code.cancelled) ? NoAnswer : AgentError;
+  return new Failure(code, `cannot ${action}: ${reason}`);
 }
 
 type Verdict = readonly [AgentError["code"], string];

@@ -75,8 +75,8 @@ export function openTalos({ transport, clock, log }: ClientOptions, lifetime: Ab
     applyConfig: (text, signal) => ask("apply the config", signal, (line) => applyConfig(line, text)),
     applyFirstConfig: (text, signal) =>
       ask("apply the first config", signal, (line) => applyFirstConfig(line, transport, text)),
-    configChangesSince: (version, signal) =>
-      ask("read the config's history", signal, (line) => mirror.history.changesSince(line, version)),
+    configChangesSince: (since, signal) =>
+      ask("read the config's history", signal, (line) => mirror.history.changesSince(line, since)),
     setMetaNetwork: (value, signal) =>
       ask("change the META network key", signal, (line) => setMetaNetwork(line, value)),
     shutdown: ({ drain }, signal) => ask("shut down", signal, (line) => shutdown(line, drain)),

@@ -1,5 +1,10 @@
-import { AgentError } from "../model/error.ts";
-import type { ConfigChange, ConfigState } from "../model/snapshot.ts";
+import {
+  type ConfigChange,
+  type ConfigState,
+  type ConfigVersions,
+  changesBetween,
+  versionsOf,
+} from "../model/snapshot.ts";
 import { hasCode, type Line } from "./call.ts";
 import { CONFIGS, configStateOf } from "./resources.ts";
 import { type Event, EventType, list, tail } from "./state.ts";
@@ -43,27 +48,21 @@ export class ConfigHistory {
     this.#wake();
   }
 
-  async changesSince(line: Line, version: number): Promise<readonly ConfigChange[]> {
+  async changesSince(line: Line, since: ConfigVersions): Promise<readonly ConfigChange[]> {
     const now = await readConfig(line);
-    if (version > (now.active?.version ?? 0)) {
-      throw new AgentError("unsupported", `the config has not reached version ${version} in this boot`);
-    }
-    if (!now.active && !now.persistent) return [];
-    if (await this.#catchUp(line, now)) {
-      const base = this.#base;
-      const changes = [...this.#changes];
-      const seen = afterActive(changes, version);
-      if (seen) return seen;
-      if (base && (base.active?.version ?? 0) === version) {
-        if (!base.persistent) return changes;
-        // Only `persistent` can have changed before the watch began. Talos may have forgotten that (early in a boot
-        // it replays just four events), which is harmless if the saved config ended up as the running one.
-        if (base.persistent.text === base.active?.text) return (await replay(line, version, now)) ?? changes;
-      }
-    }
-    const replayed = await replay(line, version, now);
-    if (replayed) return replayed;
-    throw new AgentError("unsupported", `Talos no longer has every config change since version ${version}`);
+    const count = changesBetween(since, versionsOf(now));
+    if (count <= 0) return [];
+    const isWanted = ({ id, current }: ConfigChange) => current.version > since[id];
+    const seen = (await this.#catchUp(line, now)) ? this.#changes.filter(isWanted) : [];
+    if (seen.length > 0 && changesBetween(versionsOf(this.#base ?? {}), since) >= 0) return seen;
+    const replayed = (await replay(line, count)).filter(isWanted);
+    const longest = replayed.length > seen.length ? replayed : seen;
+    // Early in a boot Talos replays just four events, but each also holds the version that it replaced.
+    const replaced = (["persistent", "active"] as const).flatMap((id) => {
+      const current = longest.find((change) => change.id === id)?.previous;
+      return current ? [{ id, current }] : [];
+    });
+    return [...replaced.filter(isWanted), ...longest];
   }
 
   /** Resolves to whether the watch has seen `target`. It gets a moment: its events and a reply race each other. */
@@ -94,30 +93,14 @@ export class ConfigHistory {
   }
 }
 
-/** Asks Talos for past events, few at first since each carries four copies of a config. */
-async function replay(line: Line, version: number, now: ConfigState): Promise<readonly ConfigChange[] | undefined> {
-  const writes = (now.active?.version ?? 0) - version;
+/** Asks Talos for past events: few more than needed, since each carries four copies of a config. */
+async function replay(line: Line, count: number): Promise<readonly ConfigChange[]> {
   try {
-    for (let count = Math.min(2 * writes + 4, LONGEST_TAIL); ; count *= 2) {
-      const events = await tail(line, CONFIGS, count);
-      const changes = changesIn(events);
-      const found = version === 0 && isWholeHistory(changes, now) ? changes : afterActive(changes, version);
-      if (found || events.length < count || count >= LONGEST_TAIL) return found;
-    }
+    return changesIn(await tail(line, CONFIGS, Math.min(count + KEPT_CHANGES, LONGEST_TAIL)));
   } catch (error) {
-    if (hasCode(error, Code.resourceExhausted)) return undefined;
+    if (hasCode(error, Code.resourceExhausted)) return [];
     throw error;
   }
-}
-
-/** What follows the change that brought the active config to `version`, if `changes` reach back that far. */
-function afterActive(changes: ConfigChange[], version: number): ConfigChange[] | undefined {
-  const index = changes.findLastIndex(({ id, current }) => id === "active" && current.version === version);
-  return index < 0 ? undefined : changes.slice(index + 1);
-}
-
-function isWholeHistory(changes: readonly ConfigChange[], now: ConfigState): boolean {
-  return Object.keys(now).every((id) => changes.some((change) => change.id === id && !change.previous));
 }
 
 function changesIn(events: readonly Event[]): ConfigChange[] {

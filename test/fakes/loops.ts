@@ -1,0 +1,52 @@
+import { sha256 } from "../../agent/src/cli/sha256.ts";
+import { startAgent } from "../../agent/src/loops/start-agent.ts";
+import { parseMetadata } from "../../agent/src/parse/index.ts";
+import { decodeValue } from "../../agent/src/sources/decode.ts";
+import { openTalos } from "../../agent/src/talos/client.ts";
+import { loggerInto } from "./machined/client.ts";
+import { serveInProcess } from "./machined/in-process.ts";
+import { FakeNode } from "./machined/node.ts";
+import { DEFAULT_UUID } from "./machined/options.ts";
+import { VirtualClock } from "./virtual-clock.ts";
+
+/** The loops and the client on a stand-in with a disc of `files`, in virtual time, for races that need an exact order. */
+export function loopsOnNode(test, options, files) {
+  const clock = new VirtualClock();
+  const node = new FakeNode(options, clock);
+  const { api, transport } = serveInProcess(node, clock, () => 1);
+  const lines: string[] = [];
+  const log = loggerInto(lines);
+  const bytes = Object.fromEntries(Object.entries(files).map(([name, text]) => [name, Buffer.from(text)]));
+  const found = { outcome: "found", raw: { kind: "cdrom", origin: "/dev/sr0", files: bytes } };
+  let facts: string | undefined;
+  let life = new AbortController();
+  let agent: ReturnType<typeof startAgent>;
+
+  function start() {
+    life = new AbortController();
+    const signal = AbortSignal.any([life.signal, test.signal]);
+    const save = (value) => {
+      if (!signal.aborted) facts = JSON.stringify(value);
+    };
+    agent = startAgent(
+      {
+        talos: openTalos({ transport, clock, log }, signal),
+        sources: { look: async () => found, onArrival() {} },
+        parse: (raw) => parseMetadata(raw, decodeValue),
+        isNameOnly: () => false,
+        store: { load: () => facts && JSON.parse(facts), save },
+        identity: { uuid: DEFAULT_UUID, isVm: false },
+        environment: [],
+        sha256,
+        clock,
+        log,
+      },
+      signal,
+    );
+  }
+
+  start();
+  /** Lets the agent come to rest, and gives its status. */
+  const settle = () => clock.advance(5000).then(() => agent.view.current.status);
+  return { node, api, clock, lines, start, settle, kill: () => life.abort() };
+}
