@@ -64,8 +64,8 @@ test: binary ## Run the tests that need only npm and a C compiler
 e2e: extension ## Run the tests that need root and the peers of test/peers/
 	@$(call TESTS,$(E2E_MINUTES)) --test-concurrency=1 'test/e2e/*.test.ts'
 
-simulate: proto ## Run the agent's loops through random lives of a node [RUNS=1000] [SEED=1]
-	@$(NODE) test/simulation/simulate.ts --runs $(RUNS) --seed $(SEED)
+simulate: proto ## Run the agent through random lives of a node [RUNS=1000] [SEED=1]
+	@RUNS=$(RUNS) SEED=$(SEED) $(NODE) test/simulation/main.ts
 
 bench: binary ## Measure the binary beside qemu-ga and open-vm-tools (needs the peers)
 	@$(NODE) test/bench/bench.ts

@@ -4,7 +4,7 @@ import type { Mode } from "../fakes/machined/node.ts";
 import { Status } from "../fakes/machined/status.ts";
 import { type Kind, TYPES } from "../fakes/machined/store.ts";
 import { withChange } from "./scenario.ts";
-import type { World } from "./world.ts";
+import { hasApplied, type World } from "./world.ts";
 
 // What can happen to a node. Each action may return a word for the trace.
 
@@ -50,14 +50,15 @@ function moveKubeVip(world: World): string {
   const address = hostCidr(scenario.vips[1]);
   const held = node.addresses().includes(address);
   world.writeBudget += 1;
-  if (held) node.removeForeign(address);
-  else node.addForeign({ addresses: [{ link: scenario.nics[0]?.name ?? "", address }] });
+  node.removeForeign(address);
+  if (!held) node.addForeign({ addresses: [{ link: scenario.nics[0]?.name ?? "", address }] });
   return held ? "away" : "here";
 }
 
-function loseSource(world: World, outcome: World["source"]): void {
-  world.source = outcome;
-  if (world.boot && world.process?.agent.view.current.status.state !== "applied") world.boot.owesAddresses = false;
+/** An agent that has yet to apply the metadata can no longer be held to it. */
+function afterHostChange({ boot, hypervisor, process }: World): void {
+  const isApplied = hasApplied(process?.agent.view.current);
+  if (boot && !hypervisor.offersMetadata && !isApplied) boot.owesAddresses = false;
 }
 
 const USER_WRITES = {
@@ -84,10 +85,12 @@ const FAULTS: Record<string, (world: World) => unknown> = {
     const ms = world.random.duration(60_000);
     world.writeBudget += 1;
     world.machined.setReachable(false);
+    world.boot?.judge.blinded();
     world.outage(ms, () => {});
     return ms;
   },
-  breakWatches({ node, random }) {
+  breakWatches({ node, random, boot }) {
+    boot?.judge.blinded();
     const kind = random.pick([undefined, "config", random.pick(Object.keys(TYPES))]) as Kind | undefined;
     node.breakWatches(kind, random.pick(["errored", "status"] as const));
     return kind ?? "all";
@@ -98,6 +101,9 @@ const FAULTS: Record<string, (world: World) => unknown> = {
     machined.api.failNext(method, code, `diff:\n${node.config}`);
     return `${method} ${code}`;
   },
+  refuse(world) {
+    world.refusals++;
+  },
   reboot(world) {
     world.powerOff();
     // Long enough for every request on its way to find the node gone.
@@ -107,6 +113,7 @@ const FAULTS: Record<string, (world: World) => unknown> = {
     const ms = world.random.duration(3_600_000);
     world.writeBudget += 1;
     world.outage(ms, () => {});
+    world.boot?.judge.blinded();
     world.clock.jump(ms);
     return ms;
   },
@@ -115,20 +122,20 @@ const FAULTS: Record<string, (world: World) => unknown> = {
 const SURROUNDINGS: Record<string, (world: World) => unknown> = {
   moveVip,
   moveKubeVip,
-  eject: (world) => loseSource(world, "absent"),
-  loseChannel(world) {
-    const setStatus = world.process?.agent.statusSetter(
-      world.scenario.metadata.kind === "guestinfo" ? "vmware" : "qemu",
-    );
-    setStatus?.({ state: "reconnecting" });
-    if (world.scenario.metadata.kind === "guestinfo") loseSource(world, "unreadable");
-    world.clock.after(world.random.duration(60_000), () => {
-      setStatus?.({ state: "connected" });
-      if (world.source === "unreadable") world.source = "found";
-    });
+  eject(world) {
+    world.hypervisor.setMetadata(false);
+    afterHostChange(world);
   },
-  insert(world) {
-    world.source = "found";
+  insert: (world) => world.hypervisor.setMetadata(true),
+  loseChannel(world) {
+    const ms = world.random.duration(60_000);
+    world.hypervisor.setConnected(false);
+    afterHostChange(world);
+    world.later(ms, () => {
+      world.disturb();
+      world.hypervisor.setConnected(true);
+    });
+    return ms;
   },
   startPod({ node, random }) {
     const name = `lxc${random.below(2 ** 20)}`;
@@ -137,6 +144,7 @@ const SURROUNDINGS: Record<string, (world: World) => unknown> = {
 };
 
 const ACTIONS: Record<string, (world: World) => unknown> = { ...USER_WRITES, ...FAULTS, ...SURROUNDINGS };
+export const ACTION_NAMES = Object.keys(ACTIONS);
 export const GROUPS = {
   user: Object.keys(USER_WRITES),
   faults: Object.keys(FAULTS),

@@ -1,13 +1,16 @@
 import { setMaxListeners } from "node:events";
 import { sha256 } from "../../agent/src/cli/sha256.ts";
 import { type Agent, type AgentPorts, startAgent } from "../../agent/src/loops/start-agent.ts";
-import type { Clock, Logger, MetadataSources } from "../../agent/src/model/ports.ts";
+import { Cell } from "../../agent/src/model/cell.ts";
+import type { Clock, Logger } from "../../agent/src/model/ports.ts";
+import { sleep } from "../../agent/src/model/sleep.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { substanceOf } from "../../agent/src/sources/substance.ts";
 import { openTalos } from "../../agent/src/talos/client.ts";
 import type { Connection, Transport } from "../../agent/src/talos/transport.ts";
 import { DEFAULT_UUID } from "../fakes/machined/options.ts";
+import type { Hypervisor } from "./hypervisors.ts";
 
 /** Changes what the agent runs on, to plant a fault in it. */
 export type Plant = (ports: AgentPorts) => Partial<AgentPorts>;
@@ -15,7 +18,9 @@ export type Plant = (ports: AgentPorts) => Partial<AgentPorts>;
 export interface Surroundings {
   clock: Clock;
   transport: Transport;
-  sources: MetadataSources;
+  hypervisor: Hypervisor;
+  /** How long a look at the sources takes. */
+  lookMs(): number;
   log: Logger;
   /** The agent's file under /run. */
   run: { facts?: string };
@@ -33,7 +38,7 @@ export class AgentProcess {
   #stepsLeft = Number.POSITIVE_INFINITY;
 
   constructor(around: Surroundings) {
-    const { transport, sources, log, run, plant } = around;
+    const { transport, hypervisor, lookMs, log, run, plant } = around;
     this.#around = around;
     setMaxListeners(0, this.signal);
     const clock: Clock = {
@@ -44,9 +49,10 @@ export class AgentProcess {
       socket: () => this.#guard(transport.socket()),
       maintenance: (address) => this.#guard(transport.maintenance(address)),
     };
+    const guest = hypervisor.attach(clock, this.signal);
     const ports: AgentPorts = {
       talos: openTalos({ transport: mortal, clock, log }, this.signal),
-      sources,
+      sources: { look: (kinds) => sleep(clock, lookMs(), this.signal).then(() => guest.look(kinds)), onArrival() {} },
       parse: (raw) => parseMetadata(raw, decodeValue),
       isNameOnly: (raw) => substanceOf(raw) !== "metadata",
       store: {
@@ -62,6 +68,10 @@ export class AgentProcess {
       log,
     };
     this.agent = startAgent({ ...ports, ...plant?.(ports) }, this.signal);
+    const { view, statusSetter } = this.agent;
+    const storage = { filesystems: async () => [], frozen: new Cell(false) };
+    const context = { root: "/nonexistent", agentVersion: "0.0.0", view, node: ports.talos, storage, clock, log };
+    guest.serve({ ...context, setStatus: statusSetter("vmware") });
   }
 
   get alive(): boolean {

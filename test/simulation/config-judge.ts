@@ -1,3 +1,4 @@
+import { LEDGER_NAME } from "../../agent/src/plan/ledger.ts";
 import type { Apply } from "../fakes/machined/node.ts";
 import { decode } from "../fakes/machined/wire.ts";
 import type { Findings, Loss } from "./findings.ts";
@@ -19,6 +20,13 @@ interface UserWrite {
   serial: number;
 }
 
+/** The agent has to replace an empty map and the automatic host name. A config that holds its ledger is partly its own. */
+function firstLostLine(before: string, after: string): string | undefined {
+  if (before.includes(LEDGER_NAME)) return undefined;
+  const kept = new Set(after.split("\n"));
+  return before.split("\n").find((line) => !kept.has(line) && !/^auto: stable|: \{\}$/.test(line));
+}
+
 /** Follows the user's changes through one boot, knowing nothing of how the agent does. */
 export class ConfigJudge {
   readonly #findings: Findings;
@@ -29,8 +37,12 @@ export class ConfigJudge {
   /** The user's count when the agent last asked for the config, and when it did before sending each text. */
   #lastRead = 0;
   readonly #readBefore = new Map<string, number[]>();
+  #written: string | undefined;
   #overwritten = false;
   #raced = false;
+  /** The agent may have missed changes, and Talos replays only a few. */
+  #blinded = false;
+  #refused = false;
   readonly #owedWarnings = new Set<RegExp>();
 
   constructor(findings: Findings) {
@@ -39,6 +51,14 @@ export class ConfigJudge {
 
   loaded(text: string | undefined): void {
     this.#applied = { text, serial: 0 };
+  }
+
+  blinded(): void {
+    this.#blinded = true;
+  }
+
+  refused(): void {
+    this.#refused = true;
   }
 
   isProvisional(text: string | undefined): boolean {
@@ -66,6 +86,7 @@ export class ConfigJudge {
 
   /** `replaced` has the running and the saved config from just before. */
   agentWrote(text: string, replaced: (string | undefined)[]): void {
+    this.#written = text;
     const seen = Math.min(...(this.#readBefore.get(text) ?? []));
     this.#raced ||= seen < this.#serial;
     for (const old of replaced) {
@@ -78,13 +99,14 @@ export class ConfigJudge {
     if (this.#overwritten && this.#applied.serial <= seen) {
       this.#findings.violate("config kept", `the agent wrote [${written}] for [${wanted}], with no race`);
     }
+    const line = this.#overwritten ? undefined : firstLostLine(this.#applied.text ?? "", text);
+    if (line) this.#findings.violate("config kept", `the agent dropped the line ${line}`);
   }
 
   warned(warnings: readonly string[]): void {
     const about = warnings.filter((warning) => ANY_WARNING.test(warning));
-    if (about.length > 0 && !this.#raced && !about.every((warning) => UNCHECKED.test(warning))) {
-      this.#findings.violate("config kept", `a false alarm: ${about}`);
-    }
+    const alarm = about.find((warning) => !(UNCHECKED.test(warning) ? this.#blinded : this.#raced));
+    if (alarm) this.#findings.violate("config kept", `a false alarm: ${alarm}`);
     for (const owed of this.#owedWarnings) {
       if (about.some((warning) => owed.test(warning) || UNCHECKED.test(warning))) this.#owedWarnings.delete(owed);
     }
@@ -92,7 +114,12 @@ export class ConfigJudge {
 
   /** The agent has had ample time, and Talos has been well. */
   checkAtRest(isPending: boolean, warnings: readonly string[]): void {
-    if (this.#overwritten && isPending) this.#owedWarnings.add(/was overwritten/);
+    if (this.#overwritten && warnings.some((warning) => UNCHECKED.test(warning))) {
+      this.#findings.losses.push("the agent was away, and Talos had forgotten the overwritten config");
+      this.#applied = { text: this.#written, serial: this.#applied.serial };
+      this.#overwritten = false;
+    }
+    if (this.#overwritten && (isPending || this.#refused)) this.#owedWarnings.add(/was overwritten/);
     else if (this.#overwritten) this.#findings.violate("config kept", "an overwritten config was not put back");
     this.warned(warnings);
     for (const owed of this.#owedWarnings) this.#findings.violate("config kept", `no warning says ${owed}`);

@@ -16,6 +16,7 @@ export type Loss =
   | "a try was ended early"
   | "a staged change was erased"
   | "a patch was built on the overwriting config"
+  | "the agent was away, and Talos had forgotten the overwritten config"
   | "the node rebooted before the config was put back";
 
 /** What came of one run. */

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { RawMetadata } from "../../agent/src/model/metadata.ts";
 import { caseFiles } from "../fakes/drives.ts";
 import { baseConfig, settingsDocument } from "../fakes/machined/configs.ts";
 import type { FakeNic } from "../fakes/machined/options.ts";
@@ -27,7 +26,8 @@ export interface Scenario {
   start: "state" | "platform" | "user" | "recovered";
   setting: string | undefined;
   nics: FakeNic[];
-  metadata: RawMetadata;
+  /** Guestinfo keys if `metadata` is among them, else the files of a disc. */
+  files: Record<string, Buffer>;
   /** The addresses of the case's expected.json. */
   addresses: string[];
   /** The VIP that Talos may hold, and the one that kube-vip may. */
@@ -65,24 +65,18 @@ export function drawScenario(random: Random): Scenario {
   if (start === "recovered") {
     files["user-data"] = Buffer.from(`#cloud-config\npackages: []\n${userConfig([0]).split("---\n")[0]}`);
   }
-  const metadata: RawMetadata = files.metadata
-    ? {
-        kind: "guestinfo",
-        origin: "guestinfo.metadata",
-        files: { metadata: Buffer.from(String(files.metadata), "base64") },
-      }
-    : { kind: "cdrom", origin: "/dev/sr0", files };
   const links: { addresses: string[] }[] = Object.values(json("expected.json").links);
   const addresses = links.flatMap((link) => link.addresses);
   const platform = random.chance(25) ? "metal" : files.metadata ? "vmware" : "nocloud";
-  return { name, version, platform, start, setting, nics, metadata, addresses, vips, userConfig };
+  return { name, version, platform, start, setting, nics, files, addresses, vips, userConfig };
 }
 
 /** Each change of the user's leaves a key and a comment, by which it can be followed. */
 export function withChange(text: string, change: number): string {
-  return text.replace(/^( +)sysctls:\n/m, `$&$1    change.${change}: "1" # note.${change}\n`);
+  const [, indent = " ".repeat(8)] = /^( +)"?change\./m.exec(text) ?? [];
+  return text.replace(/^ +sysctls:\n/m, `$&${indent}change.${change}: "1" # note.${change}\n`);
 }
 
 export function marksOf(text: string | undefined): string[] {
-  return [...(text?.match(/\b(?:change|note)\.\d+|\bvip:/g) ?? [])].sort();
+  return [...(text?.match(/\b(?:change|note)\.\d+|(?<= )vip:/g) ?? [])].sort();
 }

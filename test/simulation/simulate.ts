@@ -5,8 +5,8 @@ import type { Findings } from "./findings.ts";
 import { ownAddresses } from "./report-judge.ts";
 import { World } from "./world.ts";
 
-/** Longer than any outage, try or pause between writes. */
-const CALM_MS = 8 * 60_000;
+/** Longer than any outage, try or pause between writes, a refusal's included. */
+const CALM_MS = 11 * 60_000;
 
 /** Runs the agent through the schedule of one seed, lets all faults end, and judges it throughout. */
 export async function simulate(seed: number, plant?: Plant): Promise<Findings> {
@@ -26,6 +26,7 @@ export async function simulate(seed: number, plant?: Plant): Promise<Findings> {
   }
   await clock.advance(10_000);
   world.races.length = 0;
+  world.refusals = 0;
   await clock.advance(CALM_MS);
   if (node.config === undefined) act(world, "apply");
   // A staged change, or a try whose rollback was cancelled, lasts until the next boot.
@@ -83,7 +84,7 @@ async function fight(world: World): Promise<void> {
   }
 }
 
-function checkConverged({ node, scenario, boot, process, findings }: World): void {
+function checkConverged({ node, scenario, boot, process, hypervisor, findings }: World): void {
   const expect = (holds: unknown, what: string) => holds || findings.violate("converges", what);
   const { status, provisioning } = process?.agent.view.current ?? {};
   const own = ownAddresses(node, scenario);
@@ -93,6 +94,10 @@ function checkConverged({ node, scenario, boot, process, findings }: World): voi
     .filter((ip) => scenario.vips.includes(ip));
   expect(node.config === node.stateConfig, "the running config is not the saved one");
   expect(status?.addresses.toSorted().join() === own.toSorted().join(), `[${status?.addresses}] for [${own}]`);
+  expect(
+    hypervisor.shown?.toSorted().join() === own.toSorted().join(),
+    `the host has [${hypervisor.shown}] for [${own}]`,
+  );
   expect(status?.vips.toSorted().join() === vips.toSorted().join(), `the VIPs [${status?.vips}] for [${vips}]`);
   expect(status?.state !== "waiting" && status?.state !== "refused", `${status?.state}: ${status?.cause}`);
   expect(provisioning === "done", `provisioning is ${provisioning}`);

@@ -1,12 +1,13 @@
-import type { Look } from "../../agent/src/model/metadata.ts";
-import type { Logger, MetadataSources } from "../../agent/src/model/ports.ts";
+import type { Logger } from "../../agent/src/model/ports.ts";
 import type { NodeView } from "../../agent/src/model/view.ts";
 import { type InProcessMachined, serveInProcess } from "../fakes/machined/in-process.ts";
 import { type Apply, FakeNode } from "../fakes/machined/node.ts";
+import { Status, StatusError } from "../fakes/machined/status.ts";
 import { VirtualClock } from "../fakes/virtual-clock.ts";
 import { AgentProcess, type Plant } from "./agent-process.ts";
 import { ConfigJudge } from "./config-judge.ts";
 import { Findings } from "./findings.ts";
+import { type Hypervisor, qemuHost, vmwareHost } from "./hypervisors.ts";
 import { Random } from "./random.ts";
 import { ReportJudge } from "./report-judge.ts";
 import { drawScenario, type Scenario } from "./scenario.ts";
@@ -24,6 +25,10 @@ interface Boot {
   owesAddresses: boolean;
 }
 
+export function hasApplied(view: NodeView | undefined): boolean {
+  return view?.status.state === "applied" && view.status.source !== null;
+}
+
 /** One node with its agent, its metadata and its judges. */
 export class World {
   readonly clock = new VirtualClock();
@@ -32,12 +37,14 @@ export class World {
   readonly scenario: Scenario;
   readonly node: FakeNode;
   readonly machined: InProcessMachined;
+  readonly hypervisor: Hypervisor;
   /** The longest time that a message takes. */
   readonly latencyMs: number;
   /** Undefined while the node is off. */
   boot: Boot | undefined;
   process: AgentProcess | undefined;
-  source: Look["outcome"] = "found";
+  /** How many of the agent's next writes Talos refuses. */
+  refusals = 0;
   /** How many writes the events so far could call for. */
   writeBudget = 0;
   /** Each stands in for the agent's next write, and is given the function that carries it out. */
@@ -58,6 +65,11 @@ export class World {
     this.node = new FakeNode({ version, platform, ...given, nics: [], holdConfig: true, holdMeta: true }, this.clock);
     this.latencyMs = this.random.pick([0, 2, 2, 30, 400]);
     this.machined = serveInProcess(this.node, this.clock, () => this.random.duration(this.latencyMs));
+    this.hypervisor = (this.scenario.files.metadata ? vmwareHost : qemuHost)(this.scenario, {
+      text: (text) => this.findings.screen("what the hypervisor is told", text),
+      addresses: (ips) => this.#reports?.checkList(ips),
+      primary: (ip) => this.#reports?.checkPrimary(ip),
+    });
     this.#plant = plant;
     this.#judgeWrites();
     this.findings.note(`${name} ${version} ${platform} start=${start} setting=${setting} latency=${this.latencyMs}`);
@@ -93,9 +105,11 @@ export class World {
   powerOn(): void {
     const { node, random, scenario } = this;
     const judge = new ConfigJudge(this.findings);
-    this.boot = { run: {}, judge, owesAddresses: this.source === "found" };
+    this.boot = { run: {}, judge, owesAddresses: this.hypervisor.offersMetadata };
     this.writeBudget += 2;
     this.#outages = 0;
+    this.hypervisor.setConnected(false);
+    this.hypervisor.setConnected(true);
     node.boot();
     this.machined.api.resume();
     this.machined.setReachable(true);
@@ -138,43 +152,28 @@ export class World {
       clock,
       log,
       transport: this.machined.transport,
-      sources: this.#sources(),
+      hypervisor: this.hypervisor,
+      lookMs: () => this.random.duration(3000),
       run: boot.run,
       plant: this.#plant,
       onCall: (path, request) => boot.judge.agentCalls(path, request),
       onDeath: () => {
         findings.note("the agent dies");
+        boot.judge.blinded();
         if (this.boot === boot) this.outage(RESTART_MS, () => this.#startAgent());
       },
     });
     this.process = process;
-    const reports = new ReportJudge(findings, this.scenario, this.node, process.signal);
-    this.#reports = reports;
-    let isFirst = true;
+    this.#reports = new ReportJudge(findings, this.scenario, this.node, process.signal);
     const onView = (view: NodeView) => {
       if (!process.alive) return;
-      findings.screen("what the channels are given", JSON.stringify(view));
+      findings.screen("the status", JSON.stringify(view.status));
       findings.screen("/run", boot.run.facts);
       findings.screen("META", this.node.metaNetwork);
-      reports.check(view.report, isFirst);
-      isFirst &&= view.report === undefined;
       boot.judge.warned(view.status.warnings);
-      boot.owesAddresses ||= view.status.state === "applied";
+      boot.owesAddresses ||= hasApplied(view);
     };
     process.agent.view.subscribe(onView, process.signal);
-  }
-
-  #sources(): MetadataSources {
-    const { metadata: raw } = this.scenario;
-    const look = (kinds: readonly string[]): Look => {
-      if (this.source === "unreadable") return { outcome: "unreadable", cause: `${raw.origin}: EIO` };
-      return this.source === "found" && kinds.includes(raw.kind) ? { outcome: "found", raw } : { outcome: "absent" };
-    };
-    return {
-      look: (kinds) =>
-        new Promise((resolve) => this.clock.after(this.random.duration(3000), () => resolve(look(kinds)))),
-      onArrival() {},
-    };
   }
 
   #judgeWrites(): void {
@@ -183,6 +182,12 @@ export class World {
     node.apply = (request: Apply) => {
       if (request.caller === "user") return apply(request);
       if (request.caller === "socket" && request.mode !== "no-reboot") findings.violate("no reboot", request.mode);
+      if (this.refusals > 0) {
+        this.refusals--;
+        this.boot?.judge.refused();
+        findings.note("Talos refuses the agent's write");
+        throw new StatusError(Status.invalidArgument, `diff:\n${request.text}`);
+      }
       let outcome = (): ReturnType<typeof apply> => ({ mode: "no-reboot", details: "" });
       const write = () => {
         const replaced = [node.config, node.stateConfig];

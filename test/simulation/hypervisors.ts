@@ -1,0 +1,156 @@
+import { getGuestinfo } from "node-vmtools-rpc";
+import { createVmtools } from "../../agent/node-vmtools-rpc/src/vmtools.ts";
+import type { QemuContext } from "../../agent/src/channels/qemu/command.ts";
+import { createDispatch } from "../../agent/src/channels/qemu/dispatch.ts";
+import { Port } from "../../agent/src/channels/qemu/port.ts";
+import { runChannel } from "../../agent/src/channels/vmware/channel.ts";
+import { toAgentError } from "../../agent/src/channels/vmware/failure.ts";
+import { ERRNO } from "../../agent/src/host/addon.ts";
+import { ipOf } from "../../agent/src/model/address.ts";
+import type { Look, SourceKind } from "../../agent/src/model/metadata.ts";
+import { openSources } from "../../agent/src/sources/index.ts";
+import { inProcess } from "../fakes/vmware/in-process.ts";
+import type { Scenario } from "./scenario.ts";
+
+/** What the judges are shown. */
+export interface Listener {
+  text(text: string): void;
+  addresses(ips: string[]): void;
+  primary(ip: string): void;
+}
+
+/** The host's end of the channel and of the metadata. The guest's end is the agent's own code. */
+export interface Hypervisor {
+  /** The addresses that the host would show. */
+  readonly shown: string[] | undefined;
+  setConnected(connected: boolean): void;
+  setMetadata(present: boolean): void;
+  /** Whether the guest could read the metadata now. */
+  readonly offersMetadata: boolean;
+  /** Joins a new life of the agent. */
+  attach(clock: QemuContext["clock"], signal: AbortSignal): Guest;
+}
+
+interface Guest {
+  look(kinds: readonly SourceKind[]): Promise<Look>;
+  serve(context: QemuContext): void;
+}
+
+/** The simulation gives the agent no commands, and most of a run would go on looking for one. */
+const IDLE_POLL_MS = { backdoor: 20_000, vsock: 20_000 };
+
+export function vmwareHost({ files, userConfig }: Scenario, listener: Listener): Hypervisor {
+  const userdata = Buffer.from(userConfig([0])).toString("base64");
+  const { host, addon } = inProcess({ guestinfo: { ...files, userdata, "userdata.encoding": "base64" } });
+  const shown = () => host.guest.nics?.flatMap(({ addresses }) => addresses.map(ipOf));
+  host.on("message", ({ by, text }) => {
+    if (by === "host") return;
+    listener.text(text);
+    if (/^SetGuestInfo {2}(?:9|10) /.test(text)) listener.addresses(shown() ?? []);
+    if (text.startsWith("info-set guestinfo.ip ")) listener.primary(host.get("ip") ?? "");
+  });
+  return {
+    get shown() {
+      return shown();
+    },
+    get offersMetadata() {
+      return host.options.backdoor !== "refuses" && host.get("metadata") !== "";
+    },
+    setConnected(connected) {
+      host.options.backdoor = connected ? "open" : "refuses";
+      if (!connected) host.forget();
+    },
+    setMetadata: (present) => host.set("metadata", present ? (files.metadata ?? "") : ""),
+    attach(clock, signal) {
+      const tools = createVmtools(addon, clock);
+      const { serve } = tools;
+      tools.serve = (options, turn) => serve({ ...options, idlePollMs: IDLE_POLL_MS }, turn);
+      const read = (key: string) =>
+        getGuestinfo(tools, key, signal).catch((error) => Promise.reject(toAgentError(error, key)));
+      const sources = openSources({ root: "/nonexistent", getGuestinfo: read });
+      return {
+        look: (kinds) => sources.look(kinds.includes("guestinfo") ? ["guestinfo"] : [], signal),
+        serve: (context) => void runChannel(tools, context, signal),
+      };
+    },
+  };
+}
+
+const QUESTIONS = [
+  { execute: "guest-sync", arguments: { id: 1 } },
+  { execute: "guest-exec", arguments: { path: "talos-guest-agent", arg: ["status"], "capture-output": true } },
+  { execute: "guest-network-get-interfaces" },
+]
+  .map((request) => `${JSON.stringify(request)}\n`)
+  .join("");
+
+/** A client on the virtio port that asks again whenever the agent's answers may have changed. */
+export function qemuHost({ files }: Scenario, listener: Listener): Hypervisor {
+  let [connected, present] = [true, true];
+  let shown: string[] | undefined;
+  let put = (_text: string) => {};
+
+  function hear(line: string): void {
+    const answer = JSON.parse(line).return;
+    listener.text(line + Buffer.from(answer?.["out-data"] ?? "", "base64"));
+    if (answer?.pid) queueMicrotask(() => put(JSON.stringify({ execute: "guest-exec-status", arguments: answer })));
+    if (!Array.isArray(answer)) return;
+    shown = answer.flatMap((nic) => nic["ip-addresses"] ?? []).map((address) => address["ip-address"]);
+    listener.addresses(shown);
+  }
+
+  function serve(context: QemuContext, signal: AbortSignal): void {
+    let unread = Buffer.alloc(0);
+    const system = {
+      hungUp: () => !connected,
+      read(_fd: number, into: Uint8Array) {
+        const count = unread.copy(into);
+        unread = unread.subarray(count);
+        return count || (connected ? ERRNO.again : 0);
+      },
+      write(_fd: number, bytes: Uint8Array) {
+        if (!connected) return ERRNO.again;
+        for (const line of Buffer.from(bytes).toString().trimEnd().split("\n")) hear(line);
+        return bytes.length;
+      },
+    };
+    const port = new Port({
+      fd: 3,
+      system,
+      dispatch: createDispatch(context, signal),
+      clock: context.clock,
+      onLost() {},
+    });
+    signal.addEventListener("abort", () => port.stop());
+    put = (text) => {
+      if (connected) unread = Buffer.concat([unread, Buffer.from(text)]);
+      port.service();
+    };
+    context.view.subscribe(() => put(QUESTIONS), signal);
+  }
+
+  return {
+    get shown() {
+      return shown;
+    },
+    get offersMetadata() {
+      return present;
+    },
+    setConnected(value) {
+      // The client leaves in the middle of a request.
+      if (!value) put(QUESTIONS.slice(0, -9));
+      [connected, shown] = [value, undefined];
+      put(QUESTIONS);
+    },
+    setMetadata(value) {
+      present = value;
+    },
+    attach: (_clock, signal) => ({
+      look: async (kinds) =>
+        present && kinds.includes("cdrom")
+          ? { outcome: "found", raw: { kind: "cdrom", origin: "/dev/sr0", files } }
+          : { outcome: "absent" },
+      serve: (context) => serve(context, signal),
+    }),
+  };
+}

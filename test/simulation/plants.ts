@@ -1,0 +1,86 @@
+import { Cell } from "../../agent/src/model/cell.ts";
+import type { Talos } from "../../agent/src/model/ports.ts";
+import type { Snapshot } from "../../agent/src/model/snapshot.ts";
+import type { Plant } from "./agent-process.ts";
+import type { Invariant } from "./findings.ts";
+
+// Faults to plant in the agent, to show that each judge can fail.
+
+function writing(write: (talos: Talos, text: string, signal: AbortSignal) => Promise<unknown>): Plant {
+  return ({ talos }) => ({ talos: { ...talos, applyConfig: (text, signal) => write(talos, text, signal) } });
+}
+
+function seeing(distort: (next: Snapshot | undefined, last: Snapshot | undefined) => Snapshot | undefined): Plant {
+  return ({ talos }) => {
+    const snapshot = new Cell<Snapshot | undefined>(undefined);
+    talos.snapshot.subscribe((next) => snapshot.set(distort(next, snapshot.current)), new AbortController().signal);
+    return { talos: { ...talos, snapshot } };
+  };
+}
+
+function forgetting(fact: string): Plant {
+  return ({ store }) => ({ store: { ...store, save: (facts) => store.save({ ...facts, [fact]: undefined }) } });
+}
+
+export const PLANTS: [fault: string, breaks: Invariant, plant: Plant][] = [
+  [
+    "drops a comment",
+    "config kept",
+    writing((talos, text, signal) => talos.applyConfig(text.replace(" # The first SCSI disk.", ""), signal)),
+  ],
+  [
+    "does not check what its write replaced",
+    "config kept",
+    ({ talos }) => ({ talos: { ...talos, configChangesSince: async () => [] } }),
+  ],
+  ["forgets its open writes when it is killed", "config kept", forgetting("openWrites")],
+  [
+    "writes over a pending change",
+    "config kept",
+    (ports) => {
+      const calm = ({ active, persistent }) => ({
+        active,
+        persistent: persistent && { ...persistent, text: active.text },
+      });
+      return seeing((next) => (next?.config.active ? { ...next, config: calm(next.config) } : next))(ports);
+    },
+  ],
+  [
+    "takes every address for a static one",
+    "no VIP reported",
+    seeing(
+      (next) => next && { ...next, addressSpecs: next.addresses.map((held) => ({ ...held, layer: "configuration" })) },
+    ),
+  ],
+  [
+    "empties its list while Talos is away",
+    "no address dropped",
+    seeing((next, last) => next ?? (last && { ...last, addresses: [] })),
+  ],
+  [
+    "logs the config",
+    "no secret shown",
+    (ports) =>
+      writing((talos, text, signal) => {
+        ports.log.debug(text);
+        return talos.applyConfig(text, signal);
+      })(ports),
+  ],
+  [
+    "gives the host a secret as the node's name",
+    "no secret shown",
+    seeing((next) => next && { ...next, hostname: /token: (.*)/.exec(next.config.active?.text ?? "")?.[1] }),
+  ],
+  [
+    "writes without end",
+    "writes bounded",
+    writing((talos, text, signal) => talos.applyConfig(text.replace("agent-ledger", "other"), signal)),
+  ],
+  [
+    "reboots after a write",
+    "no reboot",
+    writing((talos, text, signal) => talos.applyConfig(text, signal).then(() => talos.reboot(signal))),
+  ],
+  ["throws while it parses", "no internal fault", () => ({ parse: (raw) => raw.missing.field })],
+  ["never sends its write", "converges", writing(async () => {})],
+];
