@@ -16,8 +16,6 @@ const MAX_RESTARTS = 32;
 /** Without high bandwidth, four bytes cost a round trip to the hypervisor. Others get a turn after this many bytes. */
 const BYTES_PER_TURN = 1024;
 
-const NOTHING = new Uint8Array(0);
-
 /** One message channel of the backdoor. A VM has only 128, so always close it. */
 export class BackdoorLink implements Link {
   readonly transport = "backdoor";
@@ -27,6 +25,8 @@ export class BackdoorLink implements Link {
   #cookieHigh = 0;
   #cookieLow = 0;
   #closed = false;
+  /** The status of a size step that `poll` has taken for `receive`. The registers still hold the rest. */
+  #offer: number | undefined;
 
   constructor(backdoor: Backdoor, protocol: Protocol) {
     this.#backdoor = backdoor;
@@ -51,13 +51,18 @@ export class BackdoorLink implements Link {
     throw endlessCheckpoints();
   }
 
-  sendIdle(): Promise<void> {
-    return this.send(NOTHING);
+  /** The host says nothing until it has seen a message, if only an empty one. */
+  poll(): boolean {
+    this.#announce(Step.sendSize, 0);
+    const offer = this.#announce(Step.receiveSize, 0);
+    if (offer & Status.waiting) this.#offer = offer;
+    return this.#offer !== undefined;
   }
 
   async receive(_expected: boolean, signal?: AbortSignal): Promise<Buffer | undefined> {
     for (let attempt = 0; attempt < MAX_RESTARTS; attempt++) {
-      const offer = this.#announce(Step.receiveSize, 0);
+      const offer = this.#offer ?? this.#announce(Step.receiveSize, 0);
+      this.#offer = undefined;
       if (!(offer & Status.waiting)) return undefined;
       this.#expectEcho(Step.sendSize);
       const message = allocate(this.#read(BX));

@@ -19,8 +19,8 @@ export function tooLarge(size: number): VmtoolsError {
 export interface Link {
   readonly transport: Transport;
   send(message: Uint8Array, signal?: AbortSignal): Promise<void>;
-  /** Shows the host that the guest is alive and has nothing to say. */
-  sendIdle(): Promise<void>;
+  /** Shows the host that the guest is alive, `waitedMs` after the last call. True if there is something to receive. */
+  poll(waitedMs: number): boolean;
   /** The next message, or undefined if none has arrived. `expected` allows a very short blocking wait for it. */
   receive(expected: boolean, signal?: AbortSignal): Promise<Buffer | undefined>;
   close(): void;

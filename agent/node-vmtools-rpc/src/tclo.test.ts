@@ -115,6 +115,16 @@ test("idle polls slow down to 100 ms, and vsock gets one heartbeat a second", as
   }
 });
 
+test("a host that stops reading heartbeats loses the channel", async (t) => {
+  for (const result of [-11, 3]) {
+    const { ask, addon, clock, events } = serving(t, { vsock: ["tclo"] });
+    await ask("ping");
+    addon.vsockSend = () => result;
+    await clock.advance(2000);
+    assert.match(events.join("|"), /^vsock\|(vsock failed: EAGAIN|the host has stopped reading on vsock)\|vsock$/);
+  }
+});
+
 test("a host that stays shut is tried every 5 s, for as long as it takes", async (t) => {
   const { ask, host, clock, events } = serving(t, { backdoor: "refuses" });
   await clock.advance(60_000);
@@ -127,7 +137,7 @@ test("a host that stays shut is tried every 5 s, for as long as it takes", async
 
 test("a vsock port that accepts and hangs up does not keep us from the backdoor", async (t) => {
   const { ask, addon, clock, events } = serving(t, { vsock: ["tclo"] });
-  addon.vsockReceive = () => 0;
+  Object.assign(addon, { vsockWait: () => 1, vsockReceive: () => 0 });
   await clock.advance(1000);
   assert.equal(await ask("ping"), "OK ");
   assert.deepEqual(events, [...Array(3).fill(["vsock", "the host closed the vsock"]).flat(), "backdoor"]);

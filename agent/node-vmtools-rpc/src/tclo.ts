@@ -58,18 +58,47 @@ function encode({ ok, data = "" }: Answer): Buffer {
   return message.length <= MAX_SEND_BYTES ? message : Buffer.from("ERROR Answer too large");
 }
 
+/** The next pause between polls, and the longest. */
+interface Pace {
+  ms: number;
+  readonly longestMs: number;
+}
+
+/** An idle guest does nothing else, so a round makes no promise and no listener. */
+function untilWaiting(link: Link, clock: Clock, pace: Pace, signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  let cancel = () => {};
+  let stop = () => {};
+  return new Promise<void>((resolve, reject) => {
+    function round(): void {
+      try {
+        const waiting = link.poll(pace.ms);
+        pace.ms = Math.min(pace.ms * 2, pace.longestMs);
+        if (waiting) resolve();
+        else cancel = clock.after(pace.ms, round);
+      } catch (error) {
+        reject(error);
+      }
+    }
+    cancel = clock.after(pace.ms, round);
+    stop = resolve;
+    signal.addEventListener("abort", stop);
+  }).finally(() => {
+    cancel();
+    signal.removeEventListener("abort", stop);
+  });
+}
+
 async function converse(link: Link, clock: Clock, options: ServeOptions, signal: AbortSignal): Promise<void> {
   const handlers = new Map(Object.entries({ ...BUILT_IN, ...options.handlers }));
-  // The host sends nothing until it has seen an answer or an empty message.
-  await link.sendIdle();
+  const pace = { ms: FIRST_POLL_MS, longestMs: options.idlePollMs?.[link.transport] ?? IDLE_POLL_MS };
+  const waiting = link.poll(0);
   options.onConnect?.(link.transport);
-  let delay = FIRST_POLL_MS;
+  if (!waiting) await untilWaiting(link, clock, pace, signal);
   while (!signal.aborted) {
     const command = await link.receive(false, signal);
     if (command === undefined || command.length === 0) {
-      await pause(clock, delay, signal);
-      delay = Math.min(delay * 2, options.idlePollMs?.[link.transport] ?? IDLE_POLL_MS);
-      await link.sendIdle();
+      await untilWaiting(link, clock, pace, signal);
       continue;
     }
     const answer = await dispatch(handlers, command);
@@ -78,7 +107,7 @@ async function converse(link: Link, clock: Clock, options: ServeOptions, signal:
     } finally {
       answer.followUp?.();
     }
-    delay = FIRST_POLL_MS;
+    pace.ms = FIRST_POLL_MS;
     await yieldToEventLoop();
   }
 }

@@ -14,8 +14,8 @@ const Errno = { interrupted: -4, again: -11, addressInUse: -98, reset: -104, inP
 const MAX_RESETS = 8;
 /** Just past the kernel's own two seconds. */
 const WRITABLE_TIMEOUT_MS = 2500;
-/** One a second, even if the caller's timer for that fires a little early. */
-const HEARTBEAT_MS = 950;
+const HEARTBEAT_MS = 1000;
+const HEARTBEAT = encodeHeartbeat();
 
 // Node's event loop cannot watch a vsock. A healthy host answers at once, so one short blocking wait catches
 // nearly every reply, and timers take over from there.
@@ -76,7 +76,7 @@ class VsockLink implements Link {
   readonly #reader = new PacketReader();
   #fd: number | undefined;
   /** Heartbeats start after the first message. */
-  #heartbeatDue = Number.POSITIVE_INFINITY;
+  #quietMs = Number.NEGATIVE_INFINITY;
 
   constructor(calls: VsockCalls, clock: Clock, fd: number) {
     this.#calls = calls;
@@ -88,8 +88,16 @@ class VsockLink implements Link {
     return this.#write(encodeData(message), signal);
   }
 
-  async sendIdle(): Promise<void> {
-    if (this.#clock.now() >= this.#heartbeatDue) await this.#write(encodeHeartbeat());
+  poll(waitedMs: number): boolean {
+    const fd = this.#openFd();
+    this.#quietMs += waitedMs;
+    if (this.#quietMs >= HEARTBEAT_MS) {
+      this.#quietMs = 0;
+      const count = this.#calls.vsockSend(fd, HEARTBEAT);
+      if (count < 0) throw broken(count);
+      if (count < HEARTBEAT.length) throw new VmtoolsError("lost", "the host has stopped reading on vsock");
+    }
+    return this.#calls.vsockWait(fd, false, 0) > 0;
   }
 
   async receive(expected: boolean): Promise<Buffer | undefined> {
@@ -124,7 +132,7 @@ class VsockLink implements Link {
       else if (count === Errno.again) await untilWritable(this.#calls, this.#clock, this.#openFd(), deadline, signal);
       else if (count !== Errno.interrupted) throw broken(count);
     }
-    this.#heartbeatDue = this.#clock.now() + HEARTBEAT_MS;
+    this.#quietMs = 0;
   }
 }
 

@@ -51,7 +51,8 @@ export function inProcess(options?: VmxOptions) {
       if (errno === 0) socket.peer = vsock.accept(port, write, () => Object.assign(socket, { ended: true }));
       return errno;
     },
-    vsockWait: () => 1,
+    vsockWait: (fd, writable) =>
+      Number(writable || sockets.get(fd).unread.length > 0 || sockets.get(fd).ended === true),
     vsockError: () => 0,
     vsockSend(fd, data) {
       if (sockets.get(fd).ended) return EPIPE;

@@ -1,5 +1,6 @@
 import { getGuestinfo, type Requester, setGuestinfo } from "node-vmtools-rpc";
 import type { NodeView } from "../../model/view.ts";
+import { isRefusal } from "./failure.ts";
 
 /** Where Talos looks for its machine config. */
 const CONFIG_KEYS = ["talos.config", "userdata"];
@@ -52,7 +53,10 @@ export async function applyRedaction(
   const warnings: string[] = [];
   for (const key of blank) {
     if (!(await holdsValue(rpci, key, signal))) continue;
-    await setGuestinfo(rpci, key, BLANK, signal);
+    // A key that the host will not change must not leave the others readable.
+    await setGuestinfo(rpci, key, BLANK, signal).catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+    });
     if (await holdsValue(rpci, key, signal)) warnings.push(`the host kept guestinfo.${key}, so any pod can read it`);
     else blanked.push(key);
   }

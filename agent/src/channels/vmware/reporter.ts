@@ -9,8 +9,10 @@ import { describeOs, toDisk, toNicInfo } from "./guest-description.ts";
 import { type Fact, Publisher } from "./publisher.ts";
 import { applyRedaction, planRedaction, type Redaction } from "./redact.ts";
 
-/** Uptime and free space change without an event. open-vm-tools looks as often. */
+/** Uptime changes without an event. open-vm-tools sends it as often. */
 const REFRESH_MS = 30_000;
+/** Asking Talos for the disks costs as much as all else that an idle node does in a quarter of a minute. */
+const REFRESHES_PER_DISK_READING = 4;
 
 /** Everything that the agent tells the host unasked. */
 export class Reporter {
@@ -63,11 +65,11 @@ export class Reporter {
     };
     view.subscribe(follow, this.#signal);
     follow();
-    for (;;) {
+    for (let round = 1; ; round++) {
       await sleep(clock, REFRESH_MS, this.#signal);
       if (this.#signal.aborted) return this.#publisher.publish();
       void this.resend((name) => name === Name.uptime || this.#publisher.troubles.has(name));
-      void this.#readDisks();
+      if (round % REFRESHES_PER_DISK_READING === 0 || this.#disks.length === 0) void this.#readDisks();
     }
   }
 
