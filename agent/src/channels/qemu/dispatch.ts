@@ -8,8 +8,17 @@ import { errorLine, type Request, successLine } from "./request.ts";
 import { shutdownCommand } from "./shutdown-command.ts";
 import { storageCommands } from "./storage-commands.ts";
 
-/** Gives a request's reply, with a byte in each character, or the empty text if none is due. It never fails. */
-export type Dispatch = (request: Request) => string | Promise<string>;
+/**
+ * Gives a request's reply, with a byte in each character, or the empty text if none is due. It never fails.
+ * `bytes` is roughly the memory that the request takes.
+ */
+export type Dispatch = (request: Request, bytes: number) => string | Promise<string>;
+
+/**
+ * A command goes on after its client has given up, so a host that keeps asking could pile them up. Each command has
+ * an allowance of its own: freezes that wait for a dead disk must not cost the node its shutdown.
+ */
+const UNDER_WAY = { mostBytes: 512 * 1024, bytesEach: 4096 } as const;
 
 /** qemu-ga's commands that would hand the host the node's files, accounts or hardware. */
 const DISABLED: readonly string[] = [
@@ -47,14 +56,30 @@ export function createDispatch(context: QemuContext, signal: AbortSignal): Dispa
     }),
   );
 
-  return (request) => {
+  const heldBytes = new Map<Command, number>();
+
+  async function replyLater(command: Command, request: Request, bytes: number, result: Promise<Json>) {
+    const hold = (change: number) => heldBytes.set(command, (heldBytes.get(command) ?? 0) + change);
+    hold(bytes + UNDER_WAY.bytesEach);
+    try {
+      return reply(command, request, await result);
+    } catch (error) {
+      return errorLine(request, error);
+    } finally {
+      hold(-bytes - UNDER_WAY.bytesEach);
+    }
+  }
+
+  return (request, bytes) => {
     const command = commands.get(request.name);
     if (command === undefined) return errorLine(request, request.error ?? notServed(request.name));
+    if ((heldBytes.get(command) ?? 0) > UNDER_WAY.mostBytes) {
+      return errorLine(request, new ProtocolError(`too many earlier ${request.name} requests are still under way`));
+    }
     try {
       if (request.arguments.size > 0) rejectUnexpected(request.arguments, command.accepts);
       const result = command.run(request.arguments);
-      if (!(result instanceof Promise)) return reply(command, request, result);
-      return result.then((value) => reply(command, request, value)).catch((error) => errorLine(request, error));
+      return result instanceof Promise ? replyLater(command, request, bytes, result) : reply(command, request, result);
     } catch (error) {
       return errorLine(request, error);
     }

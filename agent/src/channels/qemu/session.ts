@@ -96,7 +96,7 @@ export class Session {
   }
 
   #start(entry: Entry): void {
-    const reply = this.#dispatch(entry.request);
+    const reply = this.#dispatch(entry.request, entry.bytes);
     if (typeof reply === "string") {
       this.#output += reply;
       return;
@@ -128,7 +128,7 @@ export class Session {
       this.#queuedBytes -= next.bytes;
       this.#start(next);
     }
-    if (!this.#queue.some(isProbe)) this.#stopOvertake();
+    if (this.#cancelOvertake !== undefined && !this.#queue.some(isProbe)) this.#stopOvertake();
   }
 
   #dropOutstanding(): void {

@@ -9,6 +9,7 @@ import { excerpt, ProtocolError, syntaxError } from "./protocol-error.ts";
 const MAX_DEPTH = 1024;
 /** A megabyte of `{},` would take a hundred to hold once parsed. No command needs more than a few dozen tokens. */
 const MAX_TOKENS = 100_000;
+const BYTES_PER_TOKEN = 64;
 
 /** What may follow the first byte of a token. Each pattern matches the empty text too. */
 const RUNS = {
@@ -20,7 +21,7 @@ const RUNS = {
   garbage: /[^[\]{}:,\x00-\x08\x0a-\x1f\xfe\xff]*/y,
 } as const;
 
-/** `bytes` is the size of the input that gave `value`. */
+/** `bytes` is roughly the memory that `value` takes. */
 export type Emit = (value: Received | ProtocolError, bytes: number) => void;
 
 /**
@@ -183,7 +184,7 @@ export class RequestStream {
   }
 
   #finish(value: Received | ProtocolError): void {
-    const bytes = this.#bytes;
+    const bytes = this.#bytes + this.#tokens.length * BYTES_PER_TOKEN;
     this.reset();
     this.#emit(value, bytes);
   }
