@@ -104,6 +104,8 @@ export class Port {
       const count = system.write(fd, this.#unsent);
       if (count > 0) {
         this.#unsent = count < this.#unsent.length ? this.#unsent.subarray(count) : undefined;
+        // Nothing was read while the write was blocked, so that time does not age half a request.
+        if (this.#retryMs > WRITE_RETRY_MS.first) this.#lastInputAt = this.#options.clock.now();
         this.#retryMs = WRITE_RETRY_MS.first;
         this.#senderSeen = true;
       } else if (count !== ERRNO.again && count !== 0) {
