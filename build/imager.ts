@@ -28,7 +28,9 @@ export async function runImager(output: string): Promise<void> {
     ...["--volume", `${path.join(output, `extension-${target.arch}.tar`)}:/extension.tar:ro`],
     ...["--volume", `${folder}:/out`, imager, "-"],
   ];
-  if (process.env.DRY_RUN) return console.log(`${docker} ${args.join(" ")} <<'EOF'\n${stringify(profile)}EOF`);
+  if (process.env.DRY_RUN) {
+    return console.log(`${[docker, ...args].map(shellWord).join(" ")} <<'EOF'\n${stringify(profile)}EOF`);
+  }
 
   requirePrograms(docker);
   await (await import("./extension/index.ts")).buildExtensionTar(target, output);
@@ -36,4 +38,8 @@ export async function runImager(output: string): Promise<void> {
   const { status } = spawnSync(docker, args, { input: stringify(profile), stdio: ["pipe", "inherit", "inherit"] });
   if (status !== 0) throw new BuildError(`${imager} failed`);
   for (const file of readdirSync(folder)) console.log(path.join(folder, file));
+}
+
+function shellWord(word: string): string {
+  return /^[\w.,:=/@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
