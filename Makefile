@@ -19,7 +19,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
 
 packages:
-	@build/require npm flock
+	@build/require node npm flock
 	@$(LOCKED) build/install-packages
 
 demo: binary ## Show the agent at work against stand-ins, without root

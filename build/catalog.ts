@@ -3,8 +3,8 @@ import path from "node:path";
 import { parse, stringify } from "yaml";
 import { writeLayout } from "./oci.ts";
 import { BuildError, TOP, VERSION } from "./project.ts";
-import { pushLayout } from "./push.ts";
-import { requirePrograms, run } from "./run.ts";
+import { pushLayout, requirePushTools } from "./push.ts";
+import { run } from "./run.ts";
 import { writeTar } from "./tar.ts";
 import { TARGETS } from "./targets.ts";
 import { repository, talosVersion } from "./variables.ts";
@@ -35,7 +35,7 @@ export async function pushCatalog(output: string): Promise<void> {
   const official = repository("OFFICIAL_CATALOG", "siderolabs/extensions");
   const destination = repository("CATALOG", "example/extensions");
   if (destination === official) throw new BuildError("CATALOG must not be OFFICIAL_CATALOG, which it would overwrite");
-  requirePrograms("crane");
+  requirePushTools();
 
   const folder = path.join(output, "catalog", version);
   mkdirSync(folder, { recursive: true });

@@ -15,8 +15,10 @@ const steps: Record<string, () => Promise<unknown>> = {
   extension: async () => (await import("./extension/index.ts")).buildExtension(targets(), output),
   push: async () => {
     const image = repository("IMAGE", "example/talos-guest-agent");
+    const { pushLayout, requirePushTools } = await import("./push.ts");
+    requirePushTools();
     const layout = await (await import("./extension/index.ts")).buildExtension(targets(), output);
-    (await import("./push.ts")).pushLayout(layout, image, VERSION);
+    pushLayout(layout, image, VERSION);
   },
   catalog: async () => (await import("./catalog.ts")).pushCatalog(output),
   image: async () => (await import("./imager.ts")).runImager(output),

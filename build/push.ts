@@ -7,12 +7,16 @@ import { requirePrograms, run } from "./run.ts";
 // made with a key, and an entry there would publish the name of a private image.
 const SIGN = ["--yes", "--recursive", "--new-bundle-format=false", "--use-signing-config=false", "--tlog-upload=false"];
 
-/** Sends an OCI layout to a registry, and signs it if COSIGN_KEY is set. Prints its reference with the digest. */
-export function pushLayout(layout: string, repository: string, tag: string): void {
+/** Fails before anything is built, and before an image goes out unsigned by mistake. */
+export function requirePushTools(): void {
   const key = process.env.COSIGN_KEY;
   requirePrograms("crane", ...(key ? ["cosign"] : []));
   if (key && !key.includes("://") && !existsSync(key)) throw new BuildError("COSIGN_KEY names no file or key URI");
+}
 
+/** Sends an OCI layout to a registry, and signs it if COSIGN_KEY is set. Prints its reference with the digest. */
+export function pushLayout(layout: string, repository: string, tag: string): void {
+  const key = process.env.COSIGN_KEY;
   const pushed = run("crane", ["push", "--index", layout, `${repository}:${tag}`]);
   const digest = pushed.slice(pushed.lastIndexOf("@") + 1);
   if (key) {

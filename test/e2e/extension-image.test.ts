@@ -12,6 +12,7 @@ import { startRig } from "../fakes/agent.ts";
 import { caseFiles, insert } from "../fakes/drives.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
 import { QemuClient } from "../fakes/qemu-client.ts";
+import { recordingPrograms } from "../fakes/recording-programs.ts";
 import { REGISTRY, startRegistry } from "../fakes/registry.ts";
 import { attempt, scratchFolder, succeed } from "../fakes/scratch.ts";
 import { serviceRoot, startService } from "../fakes/service.ts";
@@ -69,6 +70,17 @@ test("without a key the image goes unsigned, and make says so", () => {
   assert.equal(status, 0, stderr);
   assert.match(stderr, /the image is unsigned/);
   assert.match(verify("ours", `${image}:${VERSION}`).stderr, /no signatures found/);
+});
+
+test("make image hands imager the built extension, and fails if imager does", (t) => {
+  const docker = recordingPrograms(t, "docker");
+  const make = ["make", "image", "PROFILE=metal", "TALOS_VERSION=v1.12.6", `IMAGER=${REGISTRY}/imager`];
+  const command = registry.beside(...make, `DOCKER=${join(docker.folder, "docker")}`);
+  succeed(command);
+  const [call] = docker.calls();
+  const [{ tarballPath }] = parse(call.at(-1)).input.systemExtensions;
+  assert.ok(call.includes(`${join(OUT, "extension-amd64.tar")}:${tarballPath}:ro`), call.join(" "));
+  assert.match(attempt(command, { env: { FAIL_AT: "run" } }).stderr, /imager:v1.12.6 failed/);
 });
 
 for (const target of TARGETS) {
