@@ -37,6 +37,18 @@ function manyVolumes(root: Root): void {
   for (let partition = 1; partition < 256; partition++) insert(root, image, `sdb${partition}`);
 }
 
+const networkConfig =
+  (text: () => string): Arrange =>
+  (root) =>
+    insert(root, { "network-config": text() });
+
+const repeat = (count: number, item: (index: number) => string) =>
+  Array.from({ length: count }, (_, n) => item(n)).join("");
+const subnet = (n: number) => `10.${n >> 8}.${n & 255}.0/24`;
+
+/** Each line has ten times the nodes of the one before. */
+const aliasBomb = () => `a0: &a0 x\n${repeat(12, (n) => `a${n + 1}: &a${n + 1} [${`*a${n},`.repeat(10)}]\n`)}`;
+
 /** Sources past a limit: the words that must name it, and a set-up that may give options for the agent. */
 export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][] = [
   ["guestinfo of 7 MiB", "limit of 1 MiB", guestinfo({ metadata: "a".repeat(7 * MIB) })],
@@ -60,5 +72,31 @@ export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][
     "a kernel argument that expands to 2 MiB",
     "limit of 1 MiB",
     (root) => root.write("proc/cmdline", `network-config=${gzipBomb(2).toString("base64")}`),
+  ],
+  ["65 levels of maps", "limit of 64 levels", networkConfig(() => repeat(65, (n) => `${" ".repeat(n)}a:\n`))],
+  ["50,000 opening brackets", "limit of 64 levels", networkConfig(() => "[".repeat(50_000))],
+  ["a list of 100,001 items", "limit of 100,000", networkConfig(() => "- a\n".repeat(100_001))],
+  ["1 MiB of flow items", "limit of 100,000", networkConfig(() => `[${"a,".repeat(MIB / 2 - 1)}]`)],
+  ["99,999 maps of one key", "limit of 100,000", networkConfig(() => "- a:\n".repeat(99_999))],
+  [
+    "lists in both styles",
+    "limit of 100,000",
+    networkConfig(() => `${"- - - a\n".repeat(33_000)}- [${"a,".repeat(99_000)}]`),
+  ],
+  [
+    "one node too many, by an alias",
+    "limit of 100,000",
+    networkConfig(() => `- &a [a]\n${"- a\n".repeat(99_996)}- *a`),
+  ],
+  ["500,000 faults of syntax", "backslash", networkConfig(() => `a: "${"\\q".repeat(500_000)}"`)],
+  ["aliases that expand to 10^12 nodes", "limit of 100,000", networkConfig(aliasBomb)],
+  ["1,025 links", "limit of 1,024 links", networkConfig(() => `ethernets:\n${repeat(1025, (n) => `  e${n}: {}\n`)}`)],
+  [
+    "10,001 routes",
+    "limit of 10,000 routes",
+    networkConfig(
+      () =>
+        `ethernets:\n eth0:\n  routes:\n${repeat(10_001, (n) => `  - {to: ${subnet(n)}, via: 192.0.2.1, metric: 5}\n`)}`,
+    ),
   ],
 ];

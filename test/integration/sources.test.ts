@@ -82,7 +82,7 @@ test("the OVF environment is applied", async (t) => {
 });
 
 for (const [name, limit, arrange] of OVERSIZED_SOURCES) {
-  test(`${name} is refused with the ${limit}`, async (t) => {
+  test(`${name} is refused with the words "${limit}"`, async (t) => {
     const { root, node, startAgent } = await startRig({ config: baseConfig() }, t);
     const { cause } = await startAgent(await arrange(root, t)).waitForStatus("refused");
     assert.ok(cause.includes(limit), cause);

@@ -27,22 +27,55 @@ export interface Syntax {
 export function parseSyntax(text: string, source: string): Syntax {
   const lineStarts: number[] = [];
   const lineAt = (offset: number) => countUpTo(lineStarts, offset);
+  let first: Refused | undefined;
+  function fail(offset: number, code: ErrorCode): never {
+    const cause = CAUSES[code] ?? code.toLowerCase().replaceAll("_", " ");
+    // The composer catches what is thrown inside it, and reports that as a further error.
+    first ??= new Refused({ source, line: lineAt(offset), reason: `not valid YAML or JSON: ${cause}` });
+    throw first;
+  }
   // The library's check for duplicate keys is quadratic, so the caller makes its own.
   const composer = new Composer({ schema: "failsafe", uniqueKeys: false, resolveKnownTags: false, merge: false });
+  // Its own handler, which is private, keeps an Error for every fault: hundreds of MiB for 1 MiB of text.
+  Object.assign(composer, {
+    onError(place: number | [number] | { offset: number }, code: ErrorCode, _: string, isWarning?: boolean) {
+      if (!isWarning) fail(typeof place === "number" ? place : "offset" in place ? place.offset : place[0], code);
+    },
+  });
   const documents: Document.Parsed[] = [];
-  for (const document of composer.compose(parseTokens(significantLexemes(text, source), lineStarts, source))) {
-    const [error] = document.errors;
-    if (error) {
-      const cause = CAUSES[error.code] ?? error.code.toLowerCase().replaceAll("_", " ");
-      throw new Refused({ source, line: lineAt(error.pos[0]), reason: `not valid YAML or JSON: ${cause}` });
-    }
-    documents.push(document);
+  for (const token of parseTokens(significantLexemes(text, source), lineStarts, source)) {
+    if (token.type === "error") fail(token.offset, "UNEXPECTED_TOKEN");
+    documents.push(...composer.next(token));
   }
+  documents.push(...composer.end());
+  for (const { errors } of documents) for (const { pos, code } of errors) fail(pos[0], code);
   return { documents, lineAt };
 }
 
 /** Stands for a line that was dropped. The lexer never yields it, as the text has no NUL. */
 const DROPPED_LINE = "\0";
+
+/** Gives a function that takes each lexeme's type in turn, and returns how many nodes there must be so far. */
+function nodeCounter(): (type: string | null) => number {
+  // A node has at most one lexeme of each type.
+  const counts = new Map<string | null, number>();
+  // Each dash, colon and entry between brackets makes a place for a node, even if that stays empty.
+  let places = 0;
+  const brackets: string[] = [];
+  let entryFollows = false;
+  return (type) => {
+    const opens = type === "flow-map-start" || type === "flow-seq-start";
+    const closes = type === "flow-map-end" || type === "flow-seq-end";
+    if (type === "seq-item-ind" || (entryFollows && !closes)) places++;
+    if (type === "map-value-ind") places += brackets.at(-1) === "flow-map-start" ? 1 : 2;
+    if (opens) brackets.push(type);
+    if (closes) brackets.pop();
+    entryFollows = opens || type === "comma";
+    const count = (counts.get(type) ?? 0) + 1;
+    counts.set(type, count);
+    return Math.max(count, places);
+  };
+}
 
 /**
  * Lexing is several times cheaper than parsing, so text that must be past the node limit is refused here.
@@ -50,7 +83,7 @@ const DROPPED_LINE = "\0";
  */
 function significantLexemes(text: string, source: string): string[] {
   const lexemes: string[] = [];
-  const counts = new Map<string | null, number>();
+  const countNodes = nodeCounter();
   let lineStart = 0;
   let blank = true;
   let scalarFollows = false;
@@ -69,11 +102,7 @@ function significantLexemes(text: string, source: string): string[] {
     } else if (type === "space") {
       lexemes.push(lexeme);
     } else if (type !== "comment") {
-      // A node has at most one indicator of each type, so each count is a lower bound.
-      const kind = type !== null && /scalar$|^alias|^flow-...-start/.test(type) ? "node" : type;
-      const count = (counts.get(kind) ?? 0) + 1;
-      if (count > LIMITS.yamlNodes) throw new Refused({ source, reason: TOO_MANY_NODES });
-      counts.set(kind, count);
+      if (countNodes(type) > LIMITS.yamlNodes) throw new Refused({ source, reason: TOO_MANY_NODES });
       scalarFollows = type === "scalar";
       blank = false;
       lexemes.push(lexeme);
