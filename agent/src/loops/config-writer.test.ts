@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { buriedByCaphv } from "../../../test/fakes/caphv.ts";
 import { loopsOnNode } from "../../../test/fakes/loops.ts";
-import { baseConfig, vipNetwork } from "../../../test/fakes/machined/configs.ts";
+import { baseConfig, settingsDocument, vipNetwork } from "../../../test/fakes/machined/configs.ts";
 import { Status, StatusError } from "../../../test/fakes/machined/status.ts";
 import { ADDRESS, DISC } from "../../../test/fakes/node-with-disc.ts";
 import { assertLinesKept } from "../../../test/fakes/planning.ts";
@@ -176,4 +176,30 @@ test("a ledger first seen while a change is staged is still repaired from", asyn
   rig.node.applyAsUser(BLUE);
   await assertMerged(rig, BLUE);
   assert.equal(rig.node.hostname, "node-1");
+});
+
+test("a run of writes that each meet a race is followed to its end", async (t) => {
+  const rig = start(t, { version: "v1.13.9" });
+  const values = ["a", "b", "c", "d", "e"];
+  rig.node.store.config.tail = () => assert.fail("the watch has seen it all");
+  const race = () =>
+    rig.api.beforeNext(APPLY, () => {
+      rig.node.applyAsUser(labelled(values.shift()));
+      if (values.length > 0) race();
+    });
+  race();
+  assert.ok(!(await rig.settle()).warnings.includes(DISPLACED.unchecked));
+  assertLinesKept(labelled("e"), rig.node.stateConfig);
+});
+
+test("nothing is said about the name before it is known whether the node is new", async (t) => {
+  const rig = start(t, { config: undefined, holdConfig: true });
+  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_MODE=report-only")] });
+  // Talos activates a boot's first config a moment before it saves it.
+  for (const id of ["v1alpha1", "persistent"]) {
+    await rig.clock.advance(100);
+    rig.node.store.config.write(id, config, config);
+  }
+  assert.equal((await rig.settle()).state, "nothing-to-do");
+  assert.doesNotMatch(rig.lines.join("\n"), /host name/);
 });

@@ -84,14 +84,16 @@ export function nodeConfigurer(context: ConfigureContext) {
       unsettled: true,
     });
 
+    // The plan's warnings may not hold once the node is known to be new.
+    const settling = { ...waiting("for the config to settle", settleMs), warnings: [] };
+
     if (text === undefined) {
       if (!plan.ok) return { state: "refused", cause: describeRefusal(plan.refusal), warnings, retryMs: settleMs };
       // Whether the name is applied is still open.
-      if (settleMs !== undefined && plan.value.after === undefined && situation.intent)
-        return waiting("for the config to settle", settleMs);
+      if (settleMs !== undefined && plan.value.before === undefined && situation.intent) return settling;
       return { ...restingState(plan.value, settings, situation), warnings, retryMs: settleMs };
     }
-    if (settleMs !== undefined) return waiting("for the config to settle", settleMs);
+    if (settleMs !== undefined) return settling;
     if (pending !== undefined) return waiting(`${pending}; the agent writes nothing until it is over`);
     if (!WRITABLE_STAGES.includes(stage)) return waiting(`the config is not changed in the stage ${stage}`);
 

@@ -1,6 +1,7 @@
 import {
   type ConfigChange,
   type ConfigState,
+  type ConfigVersion,
   type ConfigVersions,
   changesBetween,
   versionsOf,
@@ -10,8 +11,10 @@ import { CONFIGS, configStateOf } from "./resources.ts";
 import { type Event, EventType, list, tail } from "./state.ts";
 import { Code } from "./transport.ts";
 
-/** Enough for our write and a few that race it. Older changes come from Talos. */
-const KEPT_CHANGES = 8;
+/** Enough for several writes in a row that each meet a race. Older changes come from Talos. */
+const KEPT_CHANGES = 32;
+/** For changes that come between the read and the replay. */
+const SPARE_EVENTS = 8;
 /** Talos keeps no more events of one type. */
 const LONGEST_TAIL = 1024;
 
@@ -36,7 +39,9 @@ export class ConfigHistory {
   record(event: Event): void {
     if (this.#base === undefined) return;
     try {
-      this.#changes.push(...changesIn([event]));
+      for (const { id, current, previous } of changesIn([event])) {
+        this.#changes.push({ id, current: this.#shared(current), previous: previous && this.#shared(previous) });
+      }
     } catch {
       // A history with a gap would hide a write. Talos is asked until the next watch starts.
       this.restart();
@@ -83,6 +88,11 @@ export class ConfigHistory {
     });
   }
 
+  /** One apply brings four copies of a config, and one is enough to keep. */
+  #shared({ version, text }: ConfigVersion): ConfigVersion {
+    return { version, text: this.#changes.find(({ current }) => current.text === text)?.current.text ?? text };
+  }
+
   #hasSeen(id: keyof ConfigState, target: ConfigState): boolean {
     const latest = this.#changes.findLast((change) => change.id === id)?.current ?? this.#base?.[id];
     return (latest?.version ?? 0) >= (target[id]?.version ?? 0);
@@ -96,7 +106,7 @@ export class ConfigHistory {
 /** Asks Talos for past events: few more than needed, since each carries four copies of a config. */
 async function replay(line: Line, count: number): Promise<readonly ConfigChange[]> {
   try {
-    return changesIn(await tail(line, CONFIGS, Math.min(count + KEPT_CHANGES, LONGEST_TAIL)));
+    return changesIn(await tail(line, CONFIGS, Math.min(count + SPARE_EVENTS, LONGEST_TAIL)));
   } catch (error) {
     if (hasCode(error, Code.resourceExhausted)) return [];
     throw error;
