@@ -37,7 +37,7 @@ interface Guest {
 }
 
 /** The simulation gives the agent no commands, and most of a run would go on looking for one. */
-const IDLE_POLL_MS = { backdoor: 20_000, vsock: 20_000 };
+const POLL_MS = 20_000;
 
 export function vmwareHost({ files, userConfig }: Scenario, listener: Listener): Hypervisor {
   const userdata = Buffer.from(userConfig([0])).toString("base64");
@@ -64,7 +64,7 @@ export function vmwareHost({ files, userConfig }: Scenario, listener: Listener):
     attach(clock, signal) {
       const tools = createVmtools(addon, clock);
       const { serve } = tools;
-      tools.serve = (options, turn) => serve({ ...options, idlePollMs: IDLE_POLL_MS }, turn);
+      tools.serve = (options, turn) => serve({ ...options, backdoorPollMs: POLL_MS }, turn);
       const read = (key: string) =>
         getGuestinfo(tools, key, signal).catch((error) => Promise.reject(toAgentError(error, key)));
       const sources = openSources({ root: "/nonexistent", getGuestinfo: read });

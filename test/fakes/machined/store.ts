@@ -34,6 +34,17 @@ export interface StoreEvent {
   old?: Stored;
 }
 
+/** A simulation writes the same few specs over and over. */
+const rendered = new Map<string, string>();
+
+function yamlOf(spec: unknown): string {
+  const key = JSON.stringify(spec);
+  const yaml = rendered.get(key) ?? stringify(spec, { indent: 4, compat: "yaml-1.1", lineWidth: 0 });
+  if (rendered.size > 10_000) rendered.clear();
+  rendered.set(key, yaml);
+  return yaml;
+}
+
 /** The resources of one type, with COSI's version counters and its short memory for events. */
 export class Table {
   readonly #byId = new Map<string, Stored>();
@@ -50,7 +61,7 @@ export class Table {
   }
 
   /** Counts a version even if nothing differs, as Talos does for a config. A test may pass any `yaml`. */
-  write(id: string, spec: unknown, yaml = stringify(spec, { indent: 4, compat: "yaml-1.1", lineWidth: 0 })): void {
+  write(id: string, spec: unknown, yaml = yamlOf(spec)): void {
     const old = this.#byId.get(id);
     const resource = { id, version: (old?.version ?? 0) + 1, spec, yaml };
     this.#byId.set(id, resource);
