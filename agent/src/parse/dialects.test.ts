@@ -104,6 +104,9 @@ for (const [name, input] of Object.entries({
     "content/0000": INTERFACES,
   },
   "guestinfo with an encoded network": { metadata: JSON.stringify({ network: packed, "network.encoding": "gz+b64" }) },
+  "guestinfo with the network in UTF-16": {
+    metadata: `network: ${Buffer.from(`\ufeff${V2}`, "utf16le").toString("base64")}`,
+  },
   "guestinfo with the network as text": { metadata: JSON.stringify({ network: V2 }) },
   "an OVF network-config": ovf({ "network-config": btoa(V2) }),
   "OVF metadata": ovf({ "guestinfo.metadata": btoa(V2), "guestinfo.metadata.encoding": "base64", password: "" }),

@@ -57,7 +57,8 @@ export function readV2(root: Field, network: Network): void {
 
 function readEthernet(entry: Entry): Described {
   const settings = readSection(entry, keys.V2_ETHERNET);
-  const match = settings.match ? readMatch(settings.match) : { name: nicNameOf(entry, entry.key) };
+  const given = settings.match ?? peek(entry, "match");
+  const match = given ? readMatch(given) : { name: nicNameOf(entry, entry.key) };
   const setName = settings["set-name"] && textOf(settings["set-name"]);
   return { settings, shape: { kind: "ethernet", match, setName, optional: booleanOf(settings.optional) || undefined } };
 }
@@ -65,7 +66,7 @@ function readEthernet(entry: Entry): Described {
 function readMatch(field: Field): NicMatch {
   const { macaddress, name, driver } = readSection(field, keys.V2_MATCH);
   // A template variable that came out empty must not widen the match.
-  const blank = entriesOf(field).find((condition) => isEmpty(condition.value));
+  const blank = field.value === "" ? field : entriesOf(field).find((condition) => isEmpty(condition.value));
   if (blank) fail(blank, "is empty, so it does not say which NIC is meant");
   const drivers = wordsOf(driver).map((pattern) => patternOf(pattern));
   if (driver && drivers.length > MOST_DRIVERS) fail(driver, `it is past the limit of ${MOST_DRIVERS} drivers`);

@@ -90,6 +90,7 @@ function significantLexemes(text: string, source: string): string[] {
   for (const lexeme of new Lexer().lex(text)) {
     if (scalarFollows) {
       scalarFollows = false;
+      refuseForeignSyntax(lexeme, text, source);
       lexemes.push(lexeme);
       if (lexeme.endsWith("\n")) [lineStart, blank] = [lexemes.length, true];
       continue;
@@ -109,6 +110,15 @@ function significantLexemes(text: string, source: string): string[] {
     }
   }
   return lexemes;
+}
+
+/** YAML would take a comment for the start of the next key, and that key would be lost. */
+function refuseForeignSyntax(plainText: string, text: string, source: string): void {
+  // UTF-16 in base64 starts with two slashes too.
+  if (!/^(?:```|\/\*|\/\/(?![4-7]))/.test(plainText)) return;
+  const line = text.slice(0, text.indexOf(plainText)).split("\n").length;
+  const cause = plainText.startsWith("`") ? "remove the Markdown code fence" : "a comment must start with #";
+  throw new Refused({ source, line, reason: `not valid YAML or JSON: ${cause}` });
 }
 
 function* parseTokens(lexemes: readonly string[], lineStarts: number[], source: string): Generator<CST.Token> {
