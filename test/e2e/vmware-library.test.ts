@@ -31,9 +31,9 @@ test("the package has both addons and its licence, and no tests, dependencies or
   assert.equal(attempt(["grep", "-ri", "talos", installed]).status, 1);
 });
 
-async function runExample(t, node, options) {
+async function runExample(t, node, options, file = "example.js") {
   const host = await startVmwareHost({ ...options, files: [join(installed, "dist/vmtools-x64.node")] }, t);
-  return { host, ended: host.run([node, "example.js"], { cwd: project }) };
+  return { host, ended: host.run([node, file], { cwd: project }) };
 }
 
 for (const [name, node, vsock] of [
@@ -50,6 +50,14 @@ for (const [name, node, vsock] of [
     assert.equal(host.backdoor.instructions === 0, vsock.length > 0);
   });
 }
+
+test("a program can exit while it waits for a command on vsock", async (t) => {
+  writeFileSync(join(project, "exits.js"), `setTimeout(() => process.exit(3), 1500);\n${example}`);
+  const { host, ended } = await runExample(t, NODE_20, { vsock: ["rpci", "tclo"] }, "exits.js");
+  assert.equal((await ended).status, 3);
+  // A wait that is left to run out sends thirty.
+  assert.ok(host.polls < 25, `${host.polls} heartbeats`);
+});
 
 test("on another hypervisor the example says so and ends", async (t) => {
   const { ended } = await runExample(t, NODE_20, { vendor: "KVMKVMKVM" });

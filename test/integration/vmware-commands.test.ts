@@ -27,6 +27,15 @@ test("power on, suspend and resume ask nothing of Talos; two reboots and a shutd
   assert.deepEqual(guest.node.powerRequests, [REBOOT, REBOOT, { action: "shutdown", force: true, dropped: false }]);
 });
 
+test("an idle vsock gets heartbeats, and its waiting thread does not hold up a stop", async (t) => {
+  const { host, agent, until } = await startGuest(t, {}, { vsock: ["rpci", "tclo"] });
+  await until("the tools to run", () => host.toolsRunning);
+  host.polls = 0;
+  await until("two heartbeats", () => host.polls >= 2);
+  assert.equal(await host.ask("ping"), "OK ");
+  assert.deepEqual([await agent.stop(), host.backdoor.instructions], [0, 0]);
+});
+
 test("SHUTDOWN_DRAIN lets Talos drain", async (t) => {
   const guest = await startGuest(t, { config: configWith(["SHUTDOWN_DRAIN=true"]) });
   await guest.shows(["192.0.2.50/24"]);

@@ -4,7 +4,7 @@
 
 #include "vmtools.h"
 
-enum { MAX_ARGUMENTS = 4, CX = 2, SI = 4, DI = 5 };
+enum { MAX_ARGUMENTS = 4, MAX_BEAT_BYTES = 32, CX = 2, SI = 4, DI = 5 };
 
 struct call {
   napi_env env;
@@ -144,6 +144,63 @@ FUNCTION(js_receive) {
   return call->invalid ? 0 : vsock_receive(fd, data, length);
 }
 
+FUNCTION(js_shutdown) {
+  uint32_t fd = number_at(call, 0);
+  return call->invalid ? 0 : vsock_shutdown(fd);
+}
+
+// It lives in an ArrayBuffer, as there is no malloc.
+struct idle_job {
+  napi_ref memory;
+  napi_deferred deferred;
+  napi_async_work work;
+  uint32_t fd, first_ms;
+  size_t length;
+  long result;
+  uint8_t beat[MAX_BEAT_BYTES];
+};
+
+static void run_idle(napi_env env, void *data) {
+  (void)env;
+  struct idle_job *job = data;
+  job->result = vsock_idle(job->fd, job->beat, job->length, job->first_ms);
+}
+
+static void finish_idle(napi_env env, napi_status status, void *data) {
+  (void)status;
+  struct idle_job *job = data;
+  napi_value result;
+  if (napi_create_int32(env, (int32_t)job->result, &result) == napi_ok) napi_resolve_deferred(env, job->deferred, result);
+  napi_delete_async_work(env, job->work);
+  napi_delete_reference(env, job->memory);
+}
+
+static napi_value js_idle(napi_env env, napi_callback_info info) {
+  struct call call;
+  begin(&call, env, info);
+  size_t length;
+  uint32_t fd = number_at(&call, 0), first_ms = number_at(&call, 2);
+  const volatile uint8_t *beat = array_at(&call, 1, napi_uint8_array, &length); // volatile: the loop is no memcpy
+  if (length > MAX_BEAT_BYTES) call.invalid = true;
+  if (call.invalid) return finish(&call, 0);
+
+  struct idle_job *job;
+  napi_value memory, name, promise;
+  if (napi_create_arraybuffer(env, sizeof *job, (void **)&job, &memory) == napi_ok) {
+    job->fd = fd, job->first_ms = first_ms, job->length = length;
+    for (size_t i = 0; i < length; i++) job->beat[i] = beat[i];
+    if (napi_create_reference(env, memory, 1, &job->memory) == napi_ok &&
+        napi_create_promise(env, &job->deferred, &promise) == napi_ok &&
+        napi_create_string_utf8(env, "vsockIdle", NAPI_AUTO_LENGTH, &name) == napi_ok &&
+        napi_create_async_work(env, NULL, name, run_idle, finish_idle, job, &job->work) == napi_ok &&
+        napi_queue_async_work(env, job->work) == napi_ok) {
+      return promise;
+    }
+  }
+  napi_throw_error(env, NULL, "vmtools addon: cannot start the wait");
+  return NULL;
+}
+
 FUNCTION(js_close) {
   uint32_t fd = number_at(call, 0);
   return call->invalid ? 0 : vsock_close(fd);
@@ -167,6 +224,8 @@ NAPI_MODULE_INIT() {
   export_function(env, exports, "vsockError", js_error);
   export_function(env, exports, "vsockSend", js_send);
   export_function(env, exports, "vsockReceive", js_receive);
+  export_function(env, exports, "vsockIdle", js_idle);
+  export_function(env, exports, "vsockShutdown", js_shutdown);
   export_function(env, exports, "vsockClose", js_close);
   return exports;
 }

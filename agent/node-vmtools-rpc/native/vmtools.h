@@ -11,7 +11,7 @@
 #if defined(__x86_64__)
 enum {
   SYS_CLOSE = 3, SYS_RT_SIGACTION = 13, SYS_SOCKET = 41, SYS_CONNECT = 42, SYS_SENDTO = 44, SYS_RECVFROM = 45,
-  SYS_BIND = 49, SYS_GETSOCKOPT = 55, SYS_PPOLL = 271,
+  SYS_SHUTDOWN = 48, SYS_BIND = 49, SYS_GETSOCKOPT = 55, SYS_PPOLL = 271,
 };
 
 static inline long system_call(long number, long a, long b, long c, long d, long e) {
@@ -23,7 +23,7 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 #elif defined(__aarch64__)
 enum {
   SYS_CLOSE = 57, SYS_PPOLL = 73, SYS_RT_SIGACTION = 134, SYS_SOCKET = 198, SYS_BIND = 200, SYS_CONNECT = 203,
-  SYS_SENDTO = 206, SYS_RECVFROM = 207, SYS_GETSOCKOPT = 209,
+  SYS_SENDTO = 206, SYS_RECVFROM = 207, SYS_GETSOCKOPT = 209, SYS_SHUTDOWN = 210,
 };
 
 static inline long system_call(long number, long a, long b, long c, long d, long e) {
@@ -56,7 +56,11 @@ long vsock_wait(long fd, bool writable, uint32_t milliseconds);
 long vsock_error(long fd);
 long vsock_send(long fd, const void *data, size_t length);
 long vsock_receive(long fd, void *data, size_t length);
+long vsock_shutdown(long fd);
 long vsock_close(long fd);
+// Blocks until the socket is readable or half a minute has passed, and sends `beat` after `first_ms` and then each
+// second. Returns how many it sent.
+long vsock_idle(long fd, const void *beat, size_t length, uint32_t first_ms);
 
 #pragma GCC visibility pop
 #endif

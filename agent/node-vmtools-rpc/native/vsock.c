@@ -3,8 +3,11 @@
 
 enum {
   AF_VSOCK = 40, SOCK_STREAM = 1, SOCK_NONBLOCK = 04000, SOCK_CLOEXEC = 02000000,
-  SOL_SOCKET = 1, SO_ERROR = 4, MSG_NOSIGNAL = 0x4000, POLLIN = 1, POLLOUT = 4,
+  SOL_SOCKET = 1, SO_ERROR = 4, MSG_NOSIGNAL = 0x4000, POLLIN = 1, POLLOUT = 4, SHUT_RDWR = 2, EAGAIN = 11,
 };
+
+// The heartbeats of a program that hangs come to an end.
+enum { BEAT_MS = 1000, MAX_BEATS = 30 };
 
 static const uint32_t CID_ANY = 0xffffffff;
 
@@ -49,6 +52,20 @@ long vsock_send(long fd, const void *data, size_t length) {
 
 long vsock_receive(long fd, void *data, size_t length) {
   return system_call(SYS_RECVFROM, fd, (long)data, (long)length, 0, 0);
+}
+
+long vsock_idle(long fd, const void *beat, size_t length, uint32_t first_ms) {
+  long beats = 0;
+  while (beats < MAX_BEATS && vsock_wait(fd, false, beats ? BEAT_MS : first_ms) == 0) {
+    long sent = length ? vsock_send(fd, beat, length) : 0;
+    if (sent != (long)length) return sent < 0 ? sent : -EAGAIN;
+    beats++;
+  }
+  return beats;
+}
+
+long vsock_shutdown(long fd) {
+  return system_call(SYS_SHUTDOWN, fd, SHUT_RDWR, 0, 0, 0);
 }
 
 long vsock_close(long fd) {

@@ -22,6 +22,13 @@ export interface VsockCalls {
   vsockError(fd: number): number;
   vsockSend(fd: number, data: Uint8Array): number;
   vsockReceive(fd: number, data: Uint8Array): number;
+  /**
+   * Waits on Node's thread pool until the socket is readable, for half a minute at most. It sends `beat` after
+   * `firstMs` and then each second, and gives how many it sent. The socket must stay open until then.
+   */
+  vsockIdle(fd: number, beat: Uint8Array, firstMs: number): Promise<number>;
+  /** Ends the connection, and with it a `vsockIdle`. */
+  vsockShutdown(fd: number): number;
   vsockClose(fd: number): number;
 }
 

@@ -5,6 +5,7 @@ import { recording, recordingNames } from "../../../test/fakes/vmware/recordings
 import { Instruction } from "./addon.ts";
 import { probeBackdoor } from "./backdoor.ts";
 import { BackdoorLink } from "./backdoor-link.ts";
+import { systemClock } from "./clock.ts";
 import { getGuestinfo, setGuestinfo } from "./guestinfo.ts";
 
 const NAMES = ["ax", "bx", "cx", "dx", "si", "di", "bp"];
@@ -44,7 +45,7 @@ for (const name of recordingNames(/^registers-/)) {
     // vmware-rpctool asks for the version twice.
     const [{ request, stdout, stderr }, probe, , ...steps] = recording(name);
     const frames = [probe, ...steps];
-    const link = new BackdoorLink(probeBackdoor(replayer(frames)), "rpci");
+    const link = new BackdoorLink(probeBackdoor(replayer(frames)), systemClock, "rpci");
     const reply = link.send(Buffer.from(request)).then(() => link.receive(true));
     if (stderr.includes("Unable to send")) await assert.rejects(reply, { code: "lost" });
     else assert.equal(`${await reply}\n`, stdout ? `1 ${stdout}` : `0 ${stderr}`);

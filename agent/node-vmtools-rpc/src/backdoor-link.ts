@@ -1,5 +1,5 @@
 import { type Backdoor, BP, BX, CX, DI, DX, REGISTER_COUNT, SI } from "./backdoor.ts";
-import { yieldToEventLoop } from "./clock.ts";
+import { type Clock, pollUntil, yieldToEventLoop } from "./clock.ts";
 import { VmtoolsError } from "./error.ts";
 import { type Link, MAX_RECEIVE_BYTES, type Protocol, tooLarge } from "./link.ts";
 
@@ -9,6 +9,9 @@ const PROTOCOLS = { rpci: 0x49435052, tclo: 0x4f4c4354 };
 const WANT_COOKIE = 0x80000000;
 const Step = { open: 0, sendSize: 1, sendData: 2, receiveSize: 3, receiveData: 4, acknowledge: 5, close: 6 };
 const Status = { success: 0x01, waiting: 0x02, checkpoint: 0x10, highBandwidth: 0x80 };
+
+/** The pause after a message. It doubles while the host has nothing to say. */
+const FIRST_POLL_MS = 10;
 
 /** A checkpoint is rare, so a host that keeps reporting one is broken. */
 const MAX_RESTARTS = 32;
@@ -20,15 +23,18 @@ const BYTES_PER_TURN = 1024;
 export class BackdoorLink implements Link {
   readonly transport = "backdoor";
   readonly #backdoor: Backdoor;
+  readonly #clock: Clock;
   readonly #registers = new Uint32Array(REGISTER_COUNT);
   #id = 0;
   #cookieHigh = 0;
   #cookieLow = 0;
   #closed = false;
-  /** The status of a size step that `poll` has taken for `receive`. The registers still hold the rest. */
+  #pauseMs = 0;
+  /** The status of a size step that a poll has taken for `receive`. The registers still hold the rest. */
   #offer: number | undefined;
 
-  constructor(backdoor: Backdoor, protocol: Protocol) {
+  constructor(backdoor: Backdoor, clock: Clock, protocol: Protocol) {
+    this.#clock = clock;
     this.#backdoor = backdoor;
     const opens = (flags: number) => this.#insist(Step.open, PROTOCOLS[protocol] | flags) & Status.success;
     // Old hosts refuse the cookie flag.
@@ -41,6 +47,7 @@ export class BackdoorLink implements Link {
   }
 
   async send(message: Uint8Array, signal?: AbortSignal): Promise<void> {
+    this.#pauseMs = FIRST_POLL_MS;
     for (let attempt = 0; attempt < MAX_RESTARTS; attempt++) {
       const offer = this.#announce(Step.sendSize, message.length);
       if (message.length === 0) return;
@@ -51,12 +58,13 @@ export class BackdoorLink implements Link {
     throw endlessCheckpoints();
   }
 
-  /** The host says nothing until it has seen a message, if only an empty one. */
-  poll(): boolean {
-    this.#announce(Step.sendSize, 0);
-    const offer = this.#announce(Step.receiveSize, 0);
-    if (offer & Status.waiting) this.#offer = offer;
-    return this.#offer !== undefined;
+  async idle(longestPollMs: number, signal: AbortSignal): Promise<void> {
+    const nextPause = () => {
+      const ms = Math.min(this.#pauseMs, longestPollMs);
+      this.#pauseMs = Math.max(ms * 2, FIRST_POLL_MS);
+      return ms;
+    };
+    await pollUntil(this.#clock, () => this.#poll(), nextPause, signal);
   }
 
   async receive(_expected: boolean, signal?: AbortSignal): Promise<Buffer | undefined> {
@@ -78,6 +86,14 @@ export class BackdoorLink implements Link {
   close(): void {
     if (!this.#closed) this.#insist(Step.close, 0);
     this.#closed = true;
+  }
+
+  /** The host says nothing until it has seen a message, if only an empty one. */
+  #poll(): boolean {
+    this.#announce(Step.sendSize, 0);
+    const offer = this.#announce(Step.receiveSize, 0);
+    if (offer & Status.waiting) this.#offer = offer;
+    return this.#offer !== undefined;
   }
 
   #read(register: number): number {

@@ -28,6 +28,37 @@ export function pause(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
   });
 }
 
+/**
+ * Pauses and probes in turn, until `probe` holds or `signal` aborts. An idle guest does nothing else, so a round makes
+ * no promise and no listener.
+ */
+export function pollUntil(
+  clock: Clock,
+  probe: () => boolean,
+  nextPause: () => number,
+  signal: AbortSignal,
+): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  let cancel = () => {};
+  let stop = () => {};
+  return new Promise<void>((resolve, reject) => {
+    function round(): void {
+      try {
+        if (probe()) resolve();
+        else cancel = clock.after(nextPause(), round);
+      } catch (error) {
+        reject(error);
+      }
+    }
+    cancel = clock.after(nextPause(), round);
+    stop = resolve;
+    signal.addEventListener("abort", stop);
+  }).finally(() => {
+    cancel();
+    signal.removeEventListener("abort", stop);
+  });
+}
+
 /** Lets timers and I/O run. */
 export function yieldToEventLoop(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve));

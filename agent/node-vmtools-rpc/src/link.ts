@@ -19,8 +19,8 @@ export function tooLarge(size: number): VmtoolsError {
 export interface Link {
   readonly transport: Transport;
   send(message: Uint8Array, signal?: AbortSignal): Promise<void>;
-  /** Shows the host that the guest is alive, `waitedMs` after the last call. True if there is something to receive. */
-  poll(waitedMs: number): boolean;
+  /** Shows the host that the guest is alive, until there may be something to receive or `signal` aborts. */
+  idle(longestPollMs: number, signal: AbortSignal): Promise<void>;
   /** The next message, or undefined if none has arrived. `expected` allows a very short blocking wait for it. */
   receive(expected: boolean, signal?: AbortSignal): Promise<Buffer | undefined>;
   close(): void;

@@ -116,13 +116,12 @@ test("idle polls slow down to 100 ms, and vsock gets one heartbeat a second", as
 });
 
 test("a host that stops reading heartbeats loses the channel", async (t) => {
-  for (const result of [-11, 3]) {
-    const { ask, addon, clock, events } = serving(t, { vsock: ["tclo"] });
-    await ask("ping");
-    addon.vsockSend = () => result;
-    await clock.advance(2000);
-    assert.match(events.join("|"), /^vsock\|(vsock failed: EAGAIN|the host has stopped reading on vsock)\|vsock$/);
-  }
+  const { ask, addon, clock, events } = serving(t, { vsock: ["tclo"] });
+  await ask("ping");
+  await clock.advance(1000);
+  t.mock.method(addon, "vsockIdle", async () => -11, { times: 1 });
+  await clock.advance(60_000);
+  assert.deepEqual(events, ["vsock", "vsock failed: EAGAIN", "vsock"]);
 });
 
 test("a host that stays shut is tried every 5 s, for as long as it takes", async (t) => {
@@ -137,7 +136,7 @@ test("a host that stays shut is tried every 5 s, for as long as it takes", async
 
 test("a vsock port that accepts and hangs up does not keep us from the backdoor", async (t) => {
   const { ask, addon, clock, events } = serving(t, { vsock: ["tclo"] });
-  Object.assign(addon, { vsockWait: () => 1, vsockReceive: () => 0 });
+  Object.assign(addon, { vsockIdle: async () => 0, vsockReceive: () => 0 });
   await clock.advance(1000);
   assert.equal(await ask("ping"), "OK ");
   assert.deepEqual(events, [...Array(3).fill(["vsock", "the host closed the vsock"]).flat(), "backdoor"]);

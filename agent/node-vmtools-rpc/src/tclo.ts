@@ -19,12 +19,11 @@ export interface ServeOptions {
   readonly onConnect?: (transport: Transport) => void;
   /** The channel failed, or could not be opened. It will be tried again. */
   readonly onLoss?: (error: VmtoolsError) => void;
-  /** The longest pause between two looks for a command, and so the longest that one waits. By default 100. */
-  readonly idlePollMs?: Readonly<Record<Transport, number>>;
+  /** The longest pause between two looks for a command on the backdoor. By default 100. vsock is not polled. */
+  readonly backdoorPollMs?: number;
 }
 
-const FIRST_POLL_MS = 10;
-const IDLE_POLL_MS = 100;
+const BACKDOOR_POLL_MS = 100;
 const FIRST_REOPEN_MS = 100;
 const LAST_REOPEN_MS = 5000;
 /** A channel that fails sooner than this does not earn a quick reopening. */
@@ -58,47 +57,15 @@ function encode({ ok, data = "" }: Answer): Buffer {
   return message.length <= MAX_SEND_BYTES ? message : Buffer.from("ERROR Answer too large");
 }
 
-/** The next pause between polls, and the longest. */
-interface Pace {
-  ms: number;
-  readonly longestMs: number;
-}
-
-/** An idle guest does nothing else, so a round makes no promise and no listener. */
-function untilWaiting(link: Link, clock: Clock, pace: Pace, signal: AbortSignal): Promise<void> {
-  if (signal.aborted) return Promise.resolve();
-  let cancel = () => {};
-  let stop = () => {};
-  return new Promise<void>((resolve, reject) => {
-    function round(): void {
-      try {
-        const waiting = link.poll(pace.ms);
-        pace.ms = Math.min(pace.ms * 2, pace.longestMs);
-        if (waiting) resolve();
-        else cancel = clock.after(pace.ms, round);
-      } catch (error) {
-        reject(error);
-      }
-    }
-    cancel = clock.after(pace.ms, round);
-    stop = resolve;
-    signal.addEventListener("abort", stop);
-  }).finally(() => {
-    cancel();
-    signal.removeEventListener("abort", stop);
-  });
-}
-
-async function converse(link: Link, clock: Clock, options: ServeOptions, signal: AbortSignal): Promise<void> {
+async function converse(link: Link, options: ServeOptions, signal: AbortSignal): Promise<void> {
   const handlers = new Map(Object.entries({ ...BUILT_IN, ...options.handlers }));
-  const pace = { ms: FIRST_POLL_MS, longestMs: options.idlePollMs?.[link.transport] ?? IDLE_POLL_MS };
-  const waiting = link.poll(0);
+  const idle = () => link.idle(options.backdoorPollMs ?? BACKDOOR_POLL_MS, signal);
   options.onConnect?.(link.transport);
-  if (!waiting) await untilWaiting(link, clock, pace, signal);
+  await idle();
   while (!signal.aborted) {
     const command = await link.receive(false, signal);
     if (command === undefined || command.length === 0) {
-      await untilWaiting(link, clock, pace, signal);
+      await idle();
       continue;
     }
     const answer = await dispatch(handlers, command);
@@ -107,7 +74,6 @@ async function converse(link: Link, clock: Clock, options: ServeOptions, signal:
     } finally {
       answer.followUp?.();
     }
-    pace.ms = FIRST_POLL_MS;
     await yieldToEventLoop();
   }
 }
@@ -130,7 +96,7 @@ export async function serveCommands(
           ? dialer.backdoor("tclo")
           : await dialer.vsock("tclo", signal).catch(() => dialer.backdoor("tclo"));
       openedAt = clock.now();
-      await converse(link, clock, options, signal);
+      await converse(link, options, signal);
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof VmtoolsError)) throw error;

@@ -45,7 +45,7 @@ export function createVmtools(addon: Addon, clock: Clock): Vmtools {
     backdoor(protocol) {
       backdoor ??= probeBackdoor(addon);
       if (backdoor === undefined) throw new VmtoolsError("unavailable", "the host does not answer on the backdoor");
-      return new BackdoorLink(backdoor, protocol);
+      return new BackdoorLink(backdoor, clock, protocol);
     },
   };
   const rpci = new Rpci(dialer, clock);

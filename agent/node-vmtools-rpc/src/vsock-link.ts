@@ -16,9 +16,10 @@ const MAX_RESETS = 8;
 const WRITABLE_TIMEOUT_MS = 2500;
 const HEARTBEAT_MS = 1000;
 const HEARTBEAT = encodeHeartbeat();
+const NO_HEARTBEAT = new Uint8Array(0);
 
 // Node's event loop cannot watch a vsock. A healthy host answers at once, so one short blocking wait catches
-// nearly every reply, and timers take over from there.
+// nearly every reply, and timers take over from there. The long wait for a command is left to a thread.
 const BLOCKING_WAIT_MS = 2;
 const READS_PER_TURN = 64;
 
@@ -76,7 +77,7 @@ class VsockLink implements Link {
   readonly #reader = new PacketReader();
   #fd: number | undefined;
   /** Heartbeats start after the first message. */
-  #quietMs = Number.NEGATIVE_INFINITY;
+  #heartbeatDue: number | undefined;
 
   constructor(calls: VsockCalls, clock: Clock, fd: number) {
     this.#calls = calls;
@@ -88,16 +89,23 @@ class VsockLink implements Link {
     return this.#write(encodeData(message), signal);
   }
 
-  poll(waitedMs: number): boolean {
+  async idle(_longestPollMs: number, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
     const fd = this.#openFd();
-    this.#quietMs += waitedMs;
-    if (this.#quietMs >= HEARTBEAT_MS) {
-      this.#quietMs = 0;
-      const count = this.#calls.vsockSend(fd, HEARTBEAT);
-      if (count < 0) throw broken(count);
-      if (count < HEARTBEAT.length) throw new VmtoolsError("lost", "the host has stopped reading on vsock");
+    const beat = this.#heartbeatDue === undefined ? NO_HEARTBEAT : HEARTBEAT;
+    const firstMs = this.#heartbeatDue === undefined ? HEARTBEAT_MS : this.#heartbeatDue - this.#clock.now();
+    const wake = () => void this.#calls.vsockShutdown(fd);
+    signal.addEventListener("abort", wake);
+    // Node joins its pool's threads before it exits.
+    process.on("exit", wake);
+    try {
+      const beats = await this.#calls.vsockIdle(fd, beat, Math.max(0, firstMs));
+      if (beats < 0) throw broken(beats);
+      if (beats > 0 && beat === HEARTBEAT) this.#heartbeatDue = this.#clock.now() + HEARTBEAT_MS;
+    } finally {
+      signal.removeEventListener("abort", wake);
+      process.off("exit", wake);
     }
-    return this.#calls.vsockWait(fd, false, 0) > 0;
   }
 
   async receive(expected: boolean): Promise<Buffer | undefined> {
@@ -132,7 +140,7 @@ class VsockLink implements Link {
       else if (count === Errno.again) await untilWritable(this.#calls, this.#clock, this.#openFd(), deadline, signal);
       else if (count !== Errno.interrupted) throw broken(count);
     }
-    this.#quietMs = 0;
+    this.#heartbeatDue = this.#clock.now() + HEARTBEAT_MS;
   }
 }
 

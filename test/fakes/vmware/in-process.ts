@@ -1,4 +1,5 @@
 import type { Addon } from "../../../agent/node-vmtools-rpc/src/addon.ts";
+import { pause } from "../../../agent/node-vmtools-rpc/src/clock.ts";
 import { createVmtools } from "../../../agent/node-vmtools-rpc/src/vmtools.ts";
 import { VirtualClock } from "../virtual-clock.ts";
 import { BackdoorHost } from "./backdoor.ts";
@@ -9,12 +10,20 @@ import { VsockHost } from "./vsock.ts";
 const [EAGAIN, EPIPE] = [-11, -32];
 const NOTHING = Buffer.alloc(0);
 
+interface Socket {
+  unread: Buffer;
+  ended?: boolean;
+  peer?: ReturnType<VsockHost["accept"]>;
+  /** Ends an idle wait. */
+  woken?: AbortController;
+}
+
 /** The library joined straight to the host, on a virtual clock. Only the addon is left out; a test may replace its calls. */
 export function inProcess(options?: VmxOptions) {
   const host = new Vmx(options);
   const backdoor = new BackdoorHost(host);
   const vsock = new VsockHost(host);
-  const sockets = new Map<number, { unread: Buffer; ended?: boolean; peer?: ReturnType<VsockHost["accept"]> }>();
+  const sockets = new Map<number, Socket>();
   let lastDescriptor = 2;
 
   function call(kind: Trap["kind"], ...words: number[]): number {
@@ -47,12 +56,27 @@ export function inProcess(options?: VmxOptions) {
     vsockConnect(fd, cid, port) {
       const socket = sockets.get(fd);
       const errno = call("connect", fd, cid, port);
-      const write = (bytes) => Object.assign(socket, { unread: Buffer.concat([socket.unread, bytes]) });
-      if (errno === 0) socket.peer = vsock.accept(port, write, () => Object.assign(socket, { ended: true }));
+      const wake = (change) => Object.assign(socket, change).woken?.abort();
+      const write = (bytes) => wake({ unread: Buffer.concat([socket.unread, bytes]) });
+      if (errno === 0) socket.peer = vsock.accept(port, write, () => wake({ ended: true }));
       return errno;
     },
-    vsockWait: (fd, writable) =>
-      Number(writable || sockets.get(fd).unread.length > 0 || sockets.get(fd).ended === true),
+    vsockWait: () => 1,
+    async vsockIdle(fd, beat, firstMs) {
+      const socket = sockets.get(fd);
+      let beats = 0;
+      for (; beats < 30 && socket.unread.length === 0 && !socket.ended; beats++) {
+        socket.woken = new AbortController();
+        await pause(clock, beats ? 1000 : firstMs, socket.woken.signal);
+        if (socket.woken.signal.aborted) break;
+        addon.vsockSend(fd, beat);
+      }
+      return beats;
+    },
+    vsockShutdown(fd) {
+      sockets.get(fd).peer.close();
+      return 0;
+    },
     vsockError: () => 0,
     vsockSend(fd, data) {
       if (sockets.get(fd).ended) return EPIPE;

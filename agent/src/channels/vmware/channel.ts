@@ -9,9 +9,9 @@ import { Reporter } from "./reporter.ts";
 
 /**
  * Only the host's commands wait for this poll; reports never do. Each wake-up costs Node more than it costs
- * open-vm-tools, which polls the backdoor every 100 ms, and on vsock wakes once a second for a heartbeat.
+ * open-vm-tools, which polls every 100 ms. OpenBSD's driver polls once a second.
  */
-const IDLE_POLL_MS = { backdoor: 500, vsock: 1000 };
+const BACKDOOR_POLL_MS = 500;
 
 /** How long the host waits for us while Talos has yet to say whether the official agent has the channel. */
 const TALOS_PATIENCE_MS = 3000;
@@ -82,7 +82,7 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
       showStatus();
     };
     try {
-      await tools.serve({ handlers, onConnect, onLoss, idlePollMs: IDLE_POLL_MS }, turn);
+      await tools.serve({ handlers, onConnect, onLoss, backdoorPollMs: BACKDOOR_POLL_MS }, turn);
     } finally {
       commands = { cause: "the command channel is closed" };
       await quiesce.cancel("The agent left the channel.");
