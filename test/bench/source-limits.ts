@@ -7,10 +7,14 @@ import { OVERSIZED_SOURCES } from "../fakes/oversized-sources.ts";
 
 const TARGET = { ms: 3000, mib: 200 };
 
+const MS_PER_TICK = 10;
+
 /** Under a wrapper, the agent is that program's child. */
-function peakMib(pid: number, isWrapped: boolean): number {
+function usageOf(pid: number, isWrapped: boolean) {
   const agent = isWrapped ? readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").trim() : pid;
-  return Math.round(Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${agent}/status`, "utf8"))?.[1]) / 1024);
+  const [user, system] = readFileSync(`/proc/${agent}/stat`, "utf8").split(") ")[1].split(" ").slice(11, 13);
+  const peakKib = /^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${agent}/status`, "utf8"))?.[1];
+  return { cpuMs: (Number(user) + Number(system)) * MS_PER_TICK, mib: Math.round(Number(peakKib) / 1024) };
 }
 
 const rows = {};
@@ -24,8 +28,13 @@ for (const [name, , arrange] of OVERSIZED_SOURCES) {
     const agent = rig.startAgent(options);
     await agent.waitForStatus("refused");
     const ms = Math.round(performance.now() - start);
-    const mib = peakMib(agent.process.pid, options?.wrapper !== undefined);
-    rows[name] = { ms, "peak MiB": mib, "within 3 s and 200 MiB": ms <= TARGET.ms && mib <= TARGET.mib };
+    const { cpuMs, mib } = usageOf(agent.process.pid, options?.wrapper !== undefined);
+    rows[name] = {
+      ms,
+      "CPU ms": cpuMs,
+      "peak MiB": mib,
+      "within 3 s and 200 MiB": ms <= TARGET.ms && mib <= TARGET.mib,
+    };
   } finally {
     for (const end of endings) await end();
   }
