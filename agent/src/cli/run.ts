@@ -5,6 +5,7 @@ import { openVmware } from "../channels/vmware/index.ts";
 import { openStorage } from "../host/storage.ts";
 import { type Agent, startAgent } from "../loops/start-agent.ts";
 import { describeError } from "../model/error.ts";
+import type { Look } from "../model/metadata.ts";
 import type { Status } from "../model/status.ts";
 import { parseMetadata } from "../parse/index.ts";
 import { decodeValue } from "../sources/decode.ts";
@@ -41,10 +42,17 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   const talos = connectTalos({ socketPath: join(root, MACHINED_SOCKET), clock, log }, signal);
   const vmware = openVmware({ root, clock, log });
   const nameservers = () => talos.snapshot.current?.nameservers ?? [];
+  const sources = openSources({ root, getGuestinfo: vmware.getGuestinfo, nameservers });
+  // An exit in the middle of a device's read is not a clean one, so the last look is waited for.
+  let lastLook: Promise<Look> | undefined;
+  const look: typeof sources.look = (...args) => {
+    lastLook = sources.look(...args);
+    return lastLook;
+  };
   agent = startAgent(
     {
       talos,
-      sources: openSources({ root, getGuestinfo: vmware.getGuestinfo, nameservers }),
+      sources: { ...sources, look },
       parse: (raw) => parseMetadata(raw, decodeValue),
       isNameOnly: (raw) => substanceOf(raw) !== "metadata",
       store: factStore(root, log),
@@ -77,7 +85,7 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   await stopped;
   stop.abort();
   clock.after(STOP_PATIENCE_MS, () => process.exit(0));
-  await Promise.allSettled([...channels, storage.closed]);
+  await Promise.allSettled([...channels, storage.closed, lastLook]);
   // A read of a hung device would keep the event loop alive.
   process.exit(0);
 }
