@@ -43,6 +43,8 @@ export async function bundleAgent(
       "import.meta.url": "__fileUrl",
     },
     banner: { js: '"use strict";const __fileUrl=require("node:url").pathToFileURL(__filename).href;' },
+    // yaml's build for Node looks at the environment for every token, and prints the config if LOG_TOKENS is set.
+    alias: { yaml: "./node_modules/yaml/browser/index.js" },
     plugins: [withoutGrpcServer],
     ...overrides,
     metafile: true,

@@ -80,6 +80,12 @@ test("a planned config needs no more change, and --release gives the user's back
   assert.match(plan(planned, "--release").stdout, /^- +- 192\.0\.2\.151\/24$/m);
 });
 
+test("no variable makes the YAML library print the config", () => {
+  const words = [AGENT_BINARY, "plan", CASE, "--config", "-"];
+  const { status, stdout, stderr } = attempt(words, { input: USER, env: { LOG_TOKENS: "1", LOG_STREAM: "1" } });
+  assert.deepEqual([status, `${stdout}${stderr}`.includes(SECRET)], [0, false]);
+});
+
 test("a config saved on Windows means the same", () => {
   const expected = partsOf(plan(USER, CASE, "--output", "config").stdout).main;
   const crlf = `\uFEFF${USER.replaceAll("\n", "\r\n")}`;
