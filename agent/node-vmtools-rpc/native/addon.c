@@ -169,8 +169,8 @@ static void run_idle(napi_env env, void *data) {
 static void finish_idle(napi_env env, napi_status status, void *data) {
   (void)status;
   struct idle_job *job = data;
-  napi_value result;
-  if (napi_create_int32(env, (int32_t)job->result, &result) == napi_ok) napi_resolve_deferred(env, job->deferred, result);
+  napi_value value;
+  if (napi_create_int32(env, (int32_t)job->result, &value) == napi_ok) napi_resolve_deferred(env, job->deferred, value);
   napi_delete_async_work(env, job->work);
   napi_delete_reference(env, job->memory);
 }

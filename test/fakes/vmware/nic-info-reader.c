@@ -20,7 +20,8 @@ struct version2 { LIST(struct old_nic) nics; };
 
 static void print_ip(const char *before, const struct ip *ip) {
   char text[INET6_ADDRSTRLEN];
-  int family = ip->family == 1 && ip->bytes.count == 4 ? AF_INET : ip->family == 2 && ip->bytes.count == 16 ? AF_INET6 : 0;
+  unsigned size = ip->bytes.count;
+  int family = ip->family == 1 && size == 4 ? AF_INET : ip->family == 2 && size == 16 ? AF_INET6 : 0;
   printf("%s%s", before, family ? inet_ntop(family, ip->bytes.items, text, sizeof text) : "malformed");
 }
 
