@@ -7,7 +7,7 @@ arm64) cross="gcc-x86-64-linux-gnu libc6-dev-amd64-cross libstdc++6-amd64-cross"
 esac
 # shellcheck disable=SC2086 # one argument for each package
 DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends \
-  $cross qemu-user-static runc skopeo squashfs-tools
+  $cross iproute2 qemu-user-static runc skopeo squashfs-tools
 
 # The registry is unpacked, not installed, as its package would start a daemon on every interface.
 target=$(cd "$(dirname "$0")/../.." && pwd)/_out/peers/docker-registry
