@@ -27,8 +27,8 @@ function userWrites(world: World, how: "apply" | "reapply" | "patch", mode: Mode
   const tryMs = random.duration(90_000);
   world.writeBudget += 1;
   world.boot?.judge.userWrites(text, mode, isPatch);
-  node.applyAsUser(text, mode, tryMs);
   if (mode === "try") world.later(tryMs, () => world.disturb());
+  node.applyAsUser(text, mode, tryMs);
   return `change.${change ?? "none"}${mode === "try" ? ` for ${tryMs} ms` : ""}`;
 }
 

@@ -91,16 +91,18 @@ export class ConfigJudge {
     this.#raced ||= seen < this.#serial;
     for (const old of replaced) {
       const write = this.#provisional.get(old);
-      if (write && write.serial <= seen) this.#findings.violate("config kept", `${write.loss}, with no race`);
-      else if (write) this.#excuse(write.loss);
+      // The user's own apply, in the middle of the agent's, has ended it anyway.
+      if (write === undefined || write.serial < this.#applied.serial) continue;
+      if (write.serial <= seen) this.#findings.violate("config kept", `${write.loss}, with no race`);
+      else this.#excuse(write.loss);
     }
     const [wanted, written] = [marksOf(this.#applied.text).join(), marksOf(text).join()];
-    this.#overwritten = this.#applied.text !== undefined && written !== wanted;
+    const line = firstLostLine(this.#applied.text ?? "", text);
+    this.#overwritten = this.#applied.text !== undefined && (written !== wanted || line !== undefined);
     if (this.#overwritten && this.#applied.serial <= seen) {
-      this.#findings.violate("config kept", `the agent wrote [${written}] for [${wanted}], with no race`);
+      const what = line === undefined ? `wrote [${written}] for [${wanted}]` : `dropped the line ${line}`;
+      this.#findings.violate("config kept", `the agent ${what}, with no race`);
     }
-    const line = this.#overwritten ? undefined : firstLostLine(this.#applied.text ?? "", text);
-    if (line) this.#findings.violate("config kept", `the agent dropped the line ${line}`);
   }
 
   warned(warnings: readonly string[]): void {

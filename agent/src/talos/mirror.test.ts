@@ -161,3 +161,16 @@ test("an abort ends every watch and timer", async () => {
   await clock.advance(10);
   assert.deepEqual([api.openCalls, clock.pendingTimers], [0, 0]);
 });
+
+test("a write that a hang held up is seen after the changes that were made meanwhile", async (t) => {
+  const [first, theirs, ours] = ["", "# theirs\n", "# ours\n"].map((comment) => baseConfig() + comment);
+  const { talos, node, api, clock } = await connectedClient(t, { config: first });
+  api.hang();
+  const applied = talos.applyConfig(ours, t.signal);
+  await clock.advance(10);
+  node.applyAsUser(theirs);
+  api.resume();
+  await clock.run(applied);
+  await clock.advance(10);
+  assert.equal(talos.snapshot.current.config.active.text, ours);
+});

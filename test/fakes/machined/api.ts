@@ -84,7 +84,8 @@ export class FakeApi {
   readonly #open = new Map<Call, () => void>();
   readonly #hooks: { method: string; action: () => void }[] = [];
   /** What a hung machined has yet to do. */
-  #held: (() => void)[] | undefined;
+  readonly #held: (() => void)[] = [];
+  #hung = false;
 
   constructor(node: FakeNode) {
     this.#node = node;
@@ -109,18 +110,18 @@ export class FakeApi {
 
   /** Connections stay open, but no call is handled and no event is sent. */
   hang(): void {
-    this.#held ??= [];
+    this.#hung = true;
   }
 
   /** Catches up. A call that its client gave up on still takes effect, as it may in a stalled server. */
   resume(): void {
-    const held = this.#held ?? [];
-    this.#held = undefined;
-    for (const action of held) action();
+    this.#hung = false;
+    // What a held call sets off goes to the back, or a watch's events would overtake one another.
+    while (!this.#hung && this.#held.length > 0) this.#held.shift()?.();
   }
 
   dropConnections(): void {
-    if (this.#held) this.#held = [];
+    this.#held.length = 0;
     for (const drop of [...this.#open.values()]) drop();
   }
 
@@ -146,7 +147,7 @@ export class FakeApi {
   }
 
   #run(action: () => void): void {
-    if (this.#held) this.#held.push(action);
+    if (this.#hung || this.#held.length > 0) this.#held.push(action);
     else action();
   }
 

@@ -259,6 +259,9 @@ export class FakeNode extends EventEmitter<Events> {
     const record = { ...request };
     this.applies.push(record);
     try {
+      if (request.caller === "maintenance" && this.stage !== "maintenance") {
+        throw new StatusError(Status.unavailable, "the maintenance listener has closed");
+      }
       const viaListener = request.caller !== "socket" && this.stage === "maintenance" && this.minor <= 12;
       const result = viaListener ? this.#applyInMaintenance(request) : this.#apply(request);
       if (!request.dryRun) this.emit("apply", record);
