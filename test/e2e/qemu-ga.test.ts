@@ -30,7 +30,7 @@ test("beside the real qemu-ga", async (t) => {
       const [ours, theirs] = await both(input);
       assert.deepEqual(meaning(ours), meaning(theirs));
     });
-    await fc.assert(agree, { seed: 1, numRuns: 5000 });
+    await fc.assert(agree, { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 5000) });
   });
 
   await t.test("where the recordings are silent, the bytes are the same", async () => {

@@ -75,6 +75,7 @@ describe("the virtio-serial port", () => {
     await plug("qga-port", "org.qemu.guest_agent.0", "qga");
     device = (await channelIs("connected")).detail;
     assert.match(device, /^\/dev\/vport\dp2$/);
+    await logged("addresses: 192.0.2.50");
     assert.equal((await call("guest-network-get-interfaces"))[0]["ip-addresses"][0]["ip-address"], "192.0.2.50");
   });
 
