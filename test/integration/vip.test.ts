@@ -55,6 +55,21 @@ test("PIN_NODE_IP pins a DHCP node to its lease, not to kube-vip's address", asy
   );
 });
 
+test("a lease that Talos has dropped but still lists is no VIP, until something else adds it", async (t) => {
+  const nic = { name: "eth0", mac: MACS[0] };
+  const nics = [{ ...nic, lease: { address: "192.0.2.77/24" } }];
+  const { node, agent } = await startWithDisc(t, { config: baseConfig(), nics }, null);
+  await agent.waitForStatus(({ addresses }) => addresses.includes("192.0.2.77"));
+  node.lagStatuses(true);
+  node.setNics([nic]);
+  assert.deepEqual((await agent.waitForStatus(({ addresses }) => addresses.length === 0)).vips, []);
+  node.lagStatuses(false);
+  node.addForeign({ addresses: [{ link: "eth0", address: `${VIP}/32` }] });
+  await agent.waitForStatus(({ vips }) => vips.includes(VIP));
+  node.addForeign({ addresses: [{ link: "eth0", address: "192.0.2.77/24" }] });
+  await agent.waitForStatus(({ vips }) => vips.includes("192.0.2.77"));
+});
+
 test("the reported addresses stay while Talos is away", async (t) => {
   const { agent, machined } = await startWithDisc(t, { config: baseConfig() });
   await agent.waitForStatus(({ addresses }) => addresses.length > 0);

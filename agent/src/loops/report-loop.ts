@@ -1,4 +1,4 @@
-import type { Ip } from "../model/address.ts";
+import type { Cidr, Ip } from "../model/address.ts";
 import { Cell, type Watched } from "../model/cell.ts";
 import { describeError } from "../model/error.ts";
 import type { Clock, Logger } from "../model/ports.ts";
@@ -7,6 +7,7 @@ import type { GuestReport } from "../model/report.ts";
 import { keepIfSame } from "../model/same.ts";
 import type { ChannelName, ChannelStatus, Status } from "../model/status.ts";
 import type { NodeView } from "../model/view.ts";
+import { addressesOfTalos } from "../report/address-origin.ts";
 import { buildReport } from "../report/build-report.ts";
 import type { NodeState } from "./observe-node.ts";
 import { type ConfigureOutcome, soonest } from "./outcome.ts";
@@ -36,6 +37,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
   let report: GuestReport | undefined;
   let reportInputs: readonly unknown[] = [];
   const vips = new Set<Ip>();
+  let ofTalos: ReadonlySet<Cidr> | undefined;
   let hasSeenTalos = false;
   const rivalUntil = { vmware: Number.NEGATIVE_INFINITY, qemu: Number.NEGATIVE_INFINITY };
   let cancelTimer: (() => void) | undefined;
@@ -47,8 +49,9 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
     if (inputs.every((input, index) => input === reportInputs[index])) return;
     reportInputs = inputs;
     for (const { vip } of snapshot.operators) if (vip !== undefined) vips.add(vip);
+    ofTalos = addressesOfTalos(snapshot, ofTalos);
     try {
-      report = keepIfSame(report, buildReport(snapshot, settings, { metadata, vips: [...vips] }));
+      report = keepIfSame(report, buildReport(snapshot, settings, { metadata, vips: [...vips], ofTalos }));
     } catch (error) {
       loop.log.error("the report could not be updated", { cause: describeError(error) });
     }

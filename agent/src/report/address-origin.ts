@@ -1,4 +1,4 @@
-import { familyOf, hostCidr, type Ip, ipOf, prefixOf } from "../model/address.ts";
+import { type Cidr, familyOf, hostCidr, type Ip, ipOf, prefixOf } from "../model/address.ts";
 import type { ReportedAddress } from "../model/report.ts";
 import type { AddressStatus, Snapshot } from "../model/snapshot.ts";
 
@@ -7,10 +7,21 @@ export interface KnownAddresses {
   readonly metadata: readonly Ip[];
   /** The VIPs that Talos's operators have named so far: it drops a VIP's operator a moment before its address. */
   readonly vips: readonly Ip[];
+  /** What `addressesOfTalos` gives. */
+  readonly ofTalos?: ReadonlySet<Cidr>;
 }
 
-/** `foreign`: Talos did not ask for it. On a NIC that is kube-vip's address, on a CNI link the CNI's own. */
-export type Origin = ReportedAddress["origin"] | "foreign";
+/**
+ * `foreign`: Talos did not ask for it. On a NIC that is kube-vip's address, on a CNI link the CNI's own.
+ * `removed`: Talos has taken it off the link, and goes on listing it for a moment.
+ */
+export type Origin = ReportedAddress["origin"] | "foreign" | "removed";
+
+/** The addresses that Talos asks for, and those that it asked for `earlier` and has listed ever since. */
+export function addressesOfTalos(snapshot: Snapshot, earlier: ReadonlySet<Cidr> | undefined): ReadonlySet<Cidr> {
+  const stillListed = snapshot.addresses.filter(({ address }) => earlier?.has(address));
+  return new Set([...snapshot.addressSpecs, ...stillListed].map(({ address }) => address));
+}
 
 /** Returns a function that tells where an address came from. The prefix length alone never decides that. */
 export function addressOrigins(snapshot: Snapshot, known: KnownAddresses): (address: AddressStatus) => Origin {
@@ -22,7 +33,8 @@ export function addressOrigins(snapshot: Snapshot, known: KnownAddresses): (addr
     const { layer, announced } = specs.get(status.address) ?? {};
     if (vips.has(ip)) return "vip";
     if (metadata.has(ip)) return "metadata";
-    if (layer === undefined) return isSlaac(status) ? "slaac" : "foreign";
+    if (layer === undefined && isSlaac(status)) return "slaac";
+    if (layer === undefined) return known.ofTalos?.has(status.address) ? "removed" : "foreign";
     if (layer !== "operator") return "static";
     // Watches keep no order between them, so a VIP's operator may be missing from the Snapshot that has its address.
     if (status.address !== hostCidr(ip)) return "dhcp";

@@ -57,6 +57,7 @@ function heldAddresses(
     const ip = ipOf(status.address);
     if (!(onNic || selects(settings.include, status.link, ip)) || !isUsable(status)) continue;
     const found = originOf(status);
+    if (found === "removed") continue;
     const origin = found !== "foreign" ? found : onNic ? "vip" : "static";
     if (held.has(ip) && (origin === "vip" || !onNic)) continue;
     held.set(ip, { ip, prefix: prefixOf(status.address), family: familyOf(ip), origin, link: status.link });

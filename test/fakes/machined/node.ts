@@ -74,6 +74,7 @@ export class FakeNode extends EventEmitter<Events> {
   #foreignLinks: ForeignLink[] = [];
   #foreignAddresses: ForeignAddress[] = [];
   #heldVips = new Set<string>();
+  #statusesLag = false;
   #cancelRollback: (() => void) | undefined;
 
   constructor(options: NodeOptions, clock: Clock, newKernel = simulatedKernel) {
@@ -245,7 +246,13 @@ export class FakeNode extends EventEmitter<Events> {
     });
     publishSpecs(this.store, specs);
     this.network = this.#kernel(specs, hardware);
-    publishKernel(this.store, this.network, this.#nics.length > 0);
+    if (!this.#statusesLag) publishKernel(this.store, this.network, this.#nics.length > 0);
+  }
+
+  /** Talos reads the kernel at a limited rate. While `lag` holds, the specs change and the statuses do not. */
+  lagStatuses(lag: boolean): void {
+    this.#statusesLag = lag;
+    this.reconcile();
   }
 
   /** As `talosctl apply-config`. Throws a StatusError where Talos refuses. */
