@@ -45,7 +45,8 @@ export class ReportJudge {
 
   /** Every event has arrived, so no earlier loss can explain a later report. */
   atRest(): void {
-    this.#expected = ownAddresses(this.#node, this.#scenario);
+    // A bond has its address before Talos lists any link.
+    this.#expected = this.#node.store.link.list().length > 0 ? ownAddresses(this.#node, this.#scenario) : [];
     this.#lost.clear();
   }
 

@@ -22,6 +22,8 @@ export interface AcceptedLook {
 export interface OpenWrite {
   /** The configs that it was planned from. */
   readonly over: ConfigVersions;
+  /** Up to these versions it is known not to have taken effect. */
+  readonly checked: ConfigVersions;
   readonly hash: string;
   /** It takes effect by then, or never. */
   readonly until: number;

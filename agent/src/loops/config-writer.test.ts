@@ -203,3 +203,16 @@ test("nothing is said about the name before it is known whether the node is new"
   assert.equal((await rig.settle()).state, "nothing-to-do");
   assert.doesNotMatch(rig.lines.join("\n"), /host name/);
 });
+
+test("a write that got no answer raises no alarm, however many changes follow it", async (t) => {
+  const rig = start(t);
+  rig.api.failNext(APPLY, Status.unavailable);
+  await rig.settle();
+  rig.node.store.config.tail = () => assert.fail("the watch has seen it all");
+  const applied = rig.node.config;
+  for (let change = 0; change < 40; change++) {
+    rig.node.applyAsUser(labelled(`v${change}`, applied));
+    await rig.settle();
+  }
+  await assertMerged(rig, labelled("v39"));
+});

@@ -36,7 +36,7 @@ export async function checkOthers(
 ): Promise<Others | undefined> {
   const { talos, memory, clock } = writer;
   const open = memory.facts.openWrites ?? [];
-  const [since, now] = [open[0]?.over, versionsOf(state)];
+  const [since, now] = [open[0]?.checked, versionsOf(state)];
   if (since === undefined || same(since, now)) return { pending: await pendingChange(writer, state, signal) };
   const askedAt = clock.now();
   const history = await talos.configChangesSince(since, signal);
@@ -46,12 +46,16 @@ export async function checkOthers(
   const { lost, torn, warnings, landed } = reviewWrites(open, history, writer.sha256);
   const unchecked = history.length < changesBetween(since, now) ? [DISPLACED.unchecked] : [];
   const displaced = [...new Set([...(memory.facts.displaced ?? []), ...warnings, ...unchecked])];
-  // They close together, or the history of those that stay would show the others as someone else's.
-  const isOver = lost === undefined && open.every((write) => landed.includes(write) || askedAt > write.until);
-  memory.update({ displaced, openWrites: isOver ? [] : open });
+  memory.update({ displaced });
+  const pending = torn ? undefined : await pendingChange(writer, state, signal);
+  const left = open.filter((write) => !landed.includes(write) && askedAt <= write.until);
+  // The next check can start from here only if this config is all that is left of the user's changes.
+  if (lost === undefined && (pending === undefined || left.length === 0)) {
+    memory.update({ openWrites: left.map((write) => ({ ...write, checked: now })) });
+  }
   // The user's own first config takes the place of a recovered one.
   if (since.active === 0 && lost !== undefined) memory.update({ recovered: false });
-  return { lost, pending: torn ? undefined : await pendingChange(writer, state, signal) };
+  return { lost, pending };
 }
 
 async function pendingChange(
@@ -85,7 +89,8 @@ export async function writeOver(
   if (!same(versionsOf(await talos.readConfig(signal)), over)) return false;
   // Attempts that came to nothing would pile up for as long as Talos fails.
   const earlier = (memory.facts.openWrites ?? []).filter((write) => askedAt <= write.until || !same(write.over, over));
-  const keepOpen = (ms: number) => memory.update({ openWrites: [...earlier, { over, hash, until: clock.now() + ms }] });
+  const keepOpen = (ms: number) =>
+    memory.update({ openWrites: [...earlier, { over, checked: over, hash, until: clock.now() + ms }] });
   keepOpen(OPEN_WRITE_MS);
   try {
     await (planned.active ? talos.applyConfig(text, signal) : talos.applyFirstConfig(text, signal));

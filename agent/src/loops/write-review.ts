@@ -39,7 +39,7 @@ type Whole = Required<Pick<Apply, "saved" | "activated" | "version">> & Apply;
 const isWhole = (apply: Apply | undefined): apply is Whole =>
   apply?.saved !== undefined && apply.activated !== undefined;
 
-/** `history` follows the read that the oldest of `writes` was planned from. It may lack its first changes. */
+/** `history` follows the last check of the oldest of `writes`. It may lack its first changes. */
 export function reviewWrites(
   writes: readonly OpenWrite[],
   history: readonly ConfigChange[],
@@ -50,10 +50,15 @@ export function reviewWrites(
     applies.find((apply) => apply[half] === history.slice(0, position).findLastIndex(({ id }) => id === ID_OF[half]));
   const ours = applies.filter(isWhole).filter(({ write }) => write);
   const theirs = applies.filter(isWhole).filter(({ write }) => !write);
-  const base = history.find(({ id }) => id === "active")?.previous?.text;
+  const { previous } = history.find(({ id }) => id === "active") ?? {};
+  const base = previous?.text;
   // A rollback is an activation alone too, and so is no loss. Nor is a save of what was running anyway.
   const isKnown = ({ text }: Apply) => text === base || applies.some((apply) => isWhole(apply) && apply.text === text);
   const warnings = new Set<string>();
+  // A write that comes very late may replace a config from before the last check.
+  const checked = writes[0]?.checked.active ?? 0;
+  if (previous?.version === checked) theirs.unshift({ ...previous, saved: -1, activated: -1 });
+  else if (ours.some(({ plannedFrom = 0 }) => plannedFrom < checked)) warnings.add(DISPLACED.unchecked);
   for (const write of ours) {
     const [running, saved] = [lastBefore("activated", write.activated), lastBefore("saved", write.saved)];
     if (running && !isWhole(running) && !isKnown(running)) warnings.add(DISPLACED.try);
