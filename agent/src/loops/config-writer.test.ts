@@ -216,3 +216,20 @@ test("a write that got no answer raises no alarm, however many changes follow it
   }
   await assertMerged(rig, labelled("v39"));
 });
+
+for (const [mode, warning] of [
+  ["staged", DISPLACED.staged],
+  ["no-reboot", DISPLACED.twice],
+]) {
+  test(`a ${mode} change between two applies of our text is not lost in silence`, async (t) => {
+    const { node, settle } = start(t);
+    const apply = node.apply.bind(node);
+    node.apply = (request) => {
+      node.apply = apply;
+      node.applyAsUser(request.text);
+      node.applyAsUser(BLUE, mode);
+      return apply(request);
+    };
+    assert.deepEqual((await settle()).warnings, [warning]);
+  });
+}
