@@ -38,7 +38,7 @@ export function withoutUserSettings(link: MatchedLink, user: UserLinks, warnings
   if (own.dhcp.has(4) && link.dhcp4 === undefined && link.addresses.length > 0) {
     warnings.push(
       `${link.name} has DHCP from the machine config beside its static address from metadata: ` +
-        "the kubelet and etcd may pick the lease (see GUEST_AGENT_PIN_NODE_IP)",
+        "the kubelet and etcd may pick the lease; set dhcp: false, or see GUEST_AGENT_PIN_NODE_IP",
     );
   }
   // Of two definitions of one client Talos runs the later, so ours may only refine one that has no options.
