@@ -8,8 +8,11 @@ import { metalNode, qemuNode, scoped, toolsGuest, vmwareNode } from "./scenes.ts
 
 // What a node pays while nothing happens. All the programs idle side by side.
 
+/** V8 has shrunk its heap by then. Later on, a host may have taken idle pages away, which would flatter the figure. */
+const MEMORY_AFTER_S = 20;
 const SETTLE_S = 75;
-const WINDOW_S = 60;
+/** As long as the slowest of the agent's periodic jobs takes to come round. */
+const WINDOW_S = 120;
 const VSOCK = { vsock: ["rpci", "tclo"] };
 
 export function idle(): Promise<Row[]> {
@@ -33,15 +36,18 @@ export function idle(): Promise<Row[]> {
       await scene.start();
       scene.node?.finishBoot();
     };
-    await Promise.all([delay(SETTLE_S * 1000), ...Object.values(scenes).map(boot)]);
-
     const all = Object.entries({ ...scenes, empty, qemuGa });
+    const settled = Promise.all([delay(SETTLE_S * 1000), ...Object.values(scenes).map(boot)]);
+    await delay(MEMORY_AFTER_S * 1000);
+    const memory = all.map(([, scene]) => memoryOf(scene.pid || scene.host.guestPid));
+    await settled;
+
     const before = all.map(([, { pid }]) => activityOf(pid));
     await delay(WINDOW_S * 1000);
     const of = Object.fromEntries(
       all.map(([name, { pid }], index) => {
         const rate = (key: string) => (activityOf(pid)[key] - before[index][key]) / WINDOW_S;
-        return [name, { ...memoryOf(pid), cpuMs: rate("cpuMs"), wakeUps: rate("wakeUps") }];
+        return [name, { ...memory[index], cpuMs: rate("cpuMs"), wakeUps: rate("wakeUps") }];
       }),
     );
     const peers = { empty: "empty Node", qemuGa: "qemu-ga" };

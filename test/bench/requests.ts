@@ -67,16 +67,12 @@ export function soak(): Promise<Row[]> {
       }
       return memoryOf(pid).resident;
     };
-    const [first, second, third] = [await round(), await round(), await round()];
+    // V8 takes about four rounds to settle on a size for its heap.
+    const after = [];
+    while (after.length < 10) after.push(await round());
     return [
-      { what: "Memory after 100,000 requests and 1,000 link changes", unit: "MiB", value: first, most: 100 },
-      {
-        what: "After three times as many",
-        unit: "MiB",
-        value: third,
-        beside: ["after twice", second],
-        mostRatio: 1.02,
-      },
+      { what: "Memory after 100,000 requests and 1,000 link changes", unit: "MiB", value: after[0], most: 100 },
+      { what: "After ten times that", unit: "MiB", value: after[9], beside: ["five times", after[4]], mostRatio: 1.02 },
     ];
   });
 }
