@@ -60,8 +60,8 @@ export function reviewWrites(
   if (previous?.version === checked) theirs.unshift({ ...previous, saved: -1, activated: -1 });
   else if (ours.some(({ plannedFrom = 0 }) => plannedFrom < checked)) warnings.add(DISPLACED.unchecked);
   // When someone else sends the very text that we sent, the later of the two applies may be ours.
-  const mayBeOurs = (apply: Whole) => ours.some(({ text, saved }) => text === apply.text && saved <= apply.saved);
-  for (const write of applies.filter(isWhole).filter(mayBeOurs)) {
+  const wasSent = (sent: string, by: Whole) => ours.some(({ text, saved }) => text === sent && saved <= by.saved);
+  for (const write of applies.filter(isWhole).filter((apply) => wasSent(apply.text, apply))) {
     const [running, saved] = [lastBefore("activated", write.activated), lastBefore("saved", write.saved)];
     if (running && !isWhole(running) && !isKnown(running)) warnings.add(DISPLACED.try);
     if (saved && !isWhole(saved) && !saved.write && !isKnown(saved)) warnings.add(DISPLACED.staged);
@@ -70,7 +70,7 @@ export function reviewWrites(
   let lost: string | undefined;
   for (const [index, change] of theirs.entries()) {
     const next = theirs[index + 1];
-    if (next && mayBeOurs(next) && !mayBeOurs(change)) warnings.add(DISPLACED.twice);
+    if (next && next.text !== change.text && wasSent(next.text, change)) warnings.add(DISPLACED.twice);
     const isLater = ({ saved, activated }: Whole) => saved > change.saved || activated > change.activated;
     const last = ours.findLast((write) => isLater(write) && (!next || write.activated < next.activated));
     if (last === undefined || (last.plannedFrom ?? 0) >= change.version || last.text === change.text) continue;
