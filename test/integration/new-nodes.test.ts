@@ -101,6 +101,7 @@ test("a disc counts until the kubelet starts, whatever the stage, and then waits
 test("FOLLOW=live applies a change on a running node", async (t) => {
   const { node, root, agent } = await startApplied(t, { config: USER }, { GUEST_AGENT_FOLLOW: "live" });
   node.finishBoot();
+  await caughtUp({ node }, agent);
   insert(root, OTHER);
   await agent.waitForStatus(({ addresses }) => addresses.join() === "192.0.2.66");
   assert.equal(node.hostname, "node-1");
