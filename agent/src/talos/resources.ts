@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { type Cidr, defaultRoute, type Ip, parseCidr, parseIp, parseMac, prefixOf } from "../model/address.ts";
+import { type Cidr, defaultRoute, type Ip, parseCidr, parseIp, parseMac } from "../model/address.ts";
 import type {
   AddressSpec,
   AddressStatus,
@@ -60,12 +60,9 @@ export const LINKS = yamlKind<LinkStatus>("network", "LinkStatuses.net.talos.dev
 });
 
 export const ADDRESSES = yamlKind<AddressStatus>("network", "AddressStatuses.net.talos.dev", (spec) => {
-  const address = cidr(spec.text("address"));
-  // On a point-to-point link `address` is the peer's.
-  const local = spec.text("local");
   const flags = spec.text("flags");
   return {
-    address: local === "" ? address : `${ip(local)}/${prefixOf(address)}`,
+    address: cidr(spec.text("address")),
     link: required(spec.text("linkName")),
     scope: spec.text("scope"),
     flags: flags === "" ? [] : flags.split(","),
@@ -113,7 +110,8 @@ export const HOSTNAME = yamlKind("network", "HostnameStatuses.net.talos.dev", (s
 export const RESOLVERS = yamlKind("network", "ResolverStatuses.net.talos.dev", (spec) => ({
   // A server with a zone (`fe80::1%eth0`) is not an Ip, and must not hide the others.
   nameservers: spec.list("dnsServers").flatMap((server) => parseIp(server) ?? []),
-  searchDomains: spec.list("searchDomains"),
+  // Talos 1.12 lists a domain once for each layer that has it.
+  searchDomains: [...new Set(spec.list("searchDomains"))],
 }));
 
 const STAGES: readonly Stage[] = [

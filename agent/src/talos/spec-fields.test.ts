@@ -7,15 +7,15 @@ import { SpecFields } from "./spec-fields.ts";
 const text = fc.string({ unit: fc.constantFrom(..."ab0:/.-,# \n\"'\\[é", "null", "::", "\nnext: ", "- ") });
 
 test("any text that a YAML writer puts in a spec reads as it does in a whole YAML parser", () => {
-  const readsBack = (value, items, inner, indentSeq) => {
+  const readsBack = (value, items, inner, indentSeq, singleQuote) => {
     const spec = { value, items, nested: { next: inner }, next: 7 };
-    const yaml = stringify(spec, { indent: 4, indentSeq, lineWidth: 0 });
+    const yaml = stringify(spec, { indent: 4, indentSeq, singleQuote, lineWidth: 0 });
     const [fields, whole] = [new SpecFields(yaml), parse(yaml)];
     const read = [fields.text("value"), fields.list("items"), fields.section("nested").text("next")];
     assert.deepEqual([...read, fields.count("next")], [whole.value, whole.items, inner, 7]);
   };
   const word = fc.stringMatching(/^[\w.:]*$/);
-  fc.assert(fc.property(text, fc.array(text), word, fc.boolean(), readsBack), { seed: 1, numRuns: 500 });
+  fc.assert(fc.property(text, fc.array(text), word, fc.boolean(), fc.boolean(), readsBack), { seed: 1, numRuns: 500 });
 });
 
 test("an absent key is empty, and a value of the wrong shape throws", () => {

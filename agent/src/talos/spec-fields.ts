@@ -5,7 +5,7 @@ import { parse } from "yaml";
 // cut out of the text, and only an unusual value goes through the library.
 
 const PLAIN = /^(?:[\w/]|::)[\w./:,@+-]*$/;
-const QUOTED = /^"[^"\\\n]*"$/;
+const QUOTED = /^(?:"[^"\\\n]*"|'[^'\n]*')$/;
 
 /** The top-level keys of a resource's `yaml_spec`. A value of the wrong shape, or bad YAML, throws. */
 export class SpecFields {

@@ -1,4 +1,4 @@
-import { familyOf, ipOf, prefixOf } from "../../../agent/src/model/address.ts";
+import { familyOf, prefixOf } from "../../../agent/src/model/address.ts";
 import { type KernelState, scopeOf } from "./kernel.ts";
 import type { NetworkSpecs } from "./network-specs.ts";
 import type { Store } from "./store.ts";
@@ -55,9 +55,8 @@ export function publishKernel(store: Store, { links, addresses, routes }: Kernel
   });
   store.link.replace(new Map(udevSettled ? linkStatuses : []));
   const addressStatuses = addresses.map(({ link, address, scope, flags }) => {
-    const local = familyOf(address) === 4 ? ipOf(address) : undefined;
     const where = { linkIndex: indexOf(link), linkName: link, family: family(address), scope };
-    return [`${link}/${address}`, { address, local, ...where, flags: flags.join(","), priority: 0 }] as const;
+    return [`${link}/${address}`, { address, ...where, flags: flags.join(","), priority: 0 }] as const;
   });
   store.address.replace(new Map(addressStatuses));
   const routeStatuses = routes.map(({ link, to, via = "", metric, table }) => {

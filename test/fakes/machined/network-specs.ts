@@ -125,7 +125,8 @@ export class NetworkSpecs {
     const families = servers.map(familyOf);
     const lower = this.nameservers.filter((ip) => !families.includes(familyOf(ip)) && !/^(1\.1|8\.8)\./.test(ip));
     if (servers.length > 0) this.nameservers = replace ? servers : [...servers, ...lower];
-    if (domains.length > 0) this.searchDomains = [...new Set([...domains, ...(replace ? [] : this.searchDomains)])];
+    const all = replace && domains.length > 0 ? domains : [...domains, ...this.searchDomains];
+    this.searchDomains = this.#in.minor >= 13 ? [...new Set(all)] : all;
   }
 
   #aliases(): void {

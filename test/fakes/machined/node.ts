@@ -139,6 +139,7 @@ export class FakeNode extends EventEmitter<Events> {
     this.#foreignAddresses = [];
     this.#heldVips.clear();
     this.setStage("booting");
+    this.announceMaintenance(this.#maintenanceAddress);
     this.store.platform.set("platformmetadata", { platform: this.platform });
     this.store.system.set("systeminformation", { manufacturer: "stand-in", uuid: uuid ?? undefined });
     for (const id of ["machined", "containerd", "ext-talos-guest-agent", ...services]) this.setService(id, true);
@@ -175,13 +176,12 @@ export class FakeNode extends EventEmitter<Events> {
 
   setStage(stage: string): void {
     this.store.machine.set("machine", { stage, status: { ready: stage === "running", unmetConditions: [] } });
-    this.announceMaintenance(this.#maintenanceAddress);
   }
 
+  /** Talos has this resource in every stage and version, whether or not anything listens there. */
   announceMaintenance(listenAddress: string | undefined): void {
     this.#maintenanceAddress = listenAddress;
-    const listening = listenAddress && this.stage === "maintenance" && this.minor <= 12;
-    this.store.maintenance.replace(new Map(listening ? [["maintenance", { listenAddress }]] : []));
+    this.store.maintenance.replace(new Map(listenAddress ? [["maintenance", { listenAddress }]] : []));
   }
 
   setService(id: string, running: boolean): void {
