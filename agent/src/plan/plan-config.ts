@@ -12,6 +12,7 @@ import { readOwnership } from "./ownership.ts";
 import { type Machine, planLinks } from "./plan-links.ts";
 import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
 import { labelsPath, planNodeIp, planVipLabel } from "./plan-node.ts";
+import { LEASE_RISK } from "./yield-to-user.ts";
 
 export interface PlanInput {
   readonly config: MachineConfig;
@@ -60,7 +61,7 @@ export function planConfig(input: PlanInput): Result<Plan> {
 
   const draft = new Draft(user);
   const links = planLinks(draft, wanted, machine);
-  const warnings = [...links.warnings];
+  const warnings = links.warnings.filter((warning) => !(settings.pinNodeIp && warning.endsWith(LEASE_RISK)));
   const hostname = configuredHostname(draft)
     ? undefined
     : chooseHostname(input, own, inherited ? ledger : undefined, warnings);

@@ -59,6 +59,11 @@ test("the user's DHCP stays beside a static address, with a warning", () => {
   const planned = plan(baseConfig({ network: vipNetwork(true) }), { network: staticNetwork() });
   assert.deepEqual(planned.entries[1].addresses, ["192.0.2.21/24"]);
   assert.match(planned.warnings.join(), /the kubelet and etcd may pick the lease/);
+  const pinned = plan(baseConfig({ network: vipNetwork(true) }), {
+    network: staticNetwork(),
+    settings: { pinNodeIp: true },
+  });
+  assert.deepEqual(pinned.warnings, []);
 });
 
 test("the user's MTU, routes and DHCP options win", () => {
@@ -124,6 +129,13 @@ test("a bond selects its members by MAC, and drops options that Talos would refu
     },
   );
   assert.match(planned.warnings.join(), /storage is called bond0.30.*lacpRate has no effect/);
+});
+
+test("a VLAN without an MTU gets its parent's, unless the user sets that", () => {
+  const network = "ethernets: {eth0: {mtu: 9000}}\nvlans: {a: {id: 7, link: eth0}, b: {id: 8, link: eth0, mtu: 1400}}";
+  const mtus = (config) => plan(config, { network }).entries.flatMap(({ vlans = [] }) => vlans.map(({ mtu }) => mtu));
+  assert.deepEqual(mtus(BARE), [9000, 1400]);
+  assert.deepEqual(mtus(baseConfig(entry("interface: eth0, mtu: 1450"))), [undefined, 1400]);
 });
 
 test("a bond and its VLANs are left alone with any one member", () => {

@@ -9,7 +9,7 @@ import { withTalosNames } from "./link-graph.ts";
 import { linkResolver } from "./link-resolver.ts";
 import { completeRoutes } from "./route-metrics.ts";
 import { needs, supports } from "./talos-features.ts";
-import { readUserLinks } from "./user-links.ts";
+import { readUserLinks, type UserLinks } from "./user-links.ts";
 import { claimedLinks, withoutUserSettings } from "./yield-to-user.ts";
 
 /** What the planner has to know of the machine. */
@@ -59,6 +59,7 @@ export function planLinks(draft: Draft, wanted: Network, machine: Machine): Plan
   const possible = expressible({ links: named.filter(isFree), rules: inForce.rules }, machine.talosVersion);
   const links = completeRoutes(
     possible.links
+      .map((link) => withParentMtu(link, possible.links, user))
       .map((link) => withoutUserSettings(link, user, warnings))
       .map((link) => withEffectiveOptions(link, machine.talosVersion, warnings)),
   );
@@ -83,6 +84,12 @@ export function planLinks(draft: Draft, wanted: Network, machine: Machine): Plan
 
 function tablesOf(link: MatchedLink): number[] {
   return [...(link.kind === "vrf" ? [link.table] : []), ...link.routes.flatMap((route) => route.table ?? [])];
+}
+
+/** A VLAN takes its parent's MTU when it is made, but Talos may make it before it has set that. */
+function withParentMtu(link: MatchedLink, links: readonly MatchedLink[], user: UserLinks): MatchedLink {
+  if (link.kind !== "vlan" || link.mtu !== undefined || user.links.get(link.parent)?.hasMtu) return link;
+  return { ...link, mtu: links.find(({ name }) => name === link.parent)?.mtu };
 }
 
 function needsDocument(dhcp: Dhcp | undefined): boolean {

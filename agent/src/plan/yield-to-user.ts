@@ -5,6 +5,8 @@ import { type UserLink, type UserLinks, vlanKey } from "./user-links.ts";
 
 // The user's config wins: these take out of the metadata whatever the user has already set.
 
+export const LEASE_RISK = "the kubelet and etcd may pick the lease; set dhcp: false, or see GUEST_AGENT_PIN_NODE_IP";
+
 function userLinkOf(link: MatchedLink, user: UserLinks): Readonly<UserLink> | undefined {
   return (
     user.links.get(link.name) ?? (link.kind === "vlan" ? user.links.get(vlanKey(link.parent, link.vlanId)) : undefined)
@@ -37,8 +39,7 @@ export function withoutUserSettings(link: MatchedLink, user: UserLinks, warnings
   if (own === undefined) return link;
   if (own.dhcp.has(4) && link.dhcp4 === undefined && link.addresses.length > 0) {
     warnings.push(
-      `${link.name} has DHCP from the machine config beside its static address from metadata: ` +
-        "the kubelet and etcd may pick the lease; set dhcp: false, or see GUEST_AGENT_PIN_NODE_IP",
+      `${link.name} has DHCP from the machine config beside its static address from metadata: ${LEASE_RISK}`,
     );
   }
   // Of two definitions of one client Talos runs the later, so ours may only refine one that has no options.
