@@ -214,3 +214,16 @@ test("LOG_LEVEL=error silences changes of state", async (t) => {
   const other = await startApplied(t);
   await other.agent.waitFor("the line", () => /^info applied: .* source=\/dev\/sr0$/m.test(other.agent.log));
 });
+
+test("a write whose own event comes late does not pass for entries that were lost", async (t) => {
+  const rig = await startWithDisc(t, { config: USER });
+  const { node, agent, api } = rig;
+  let release;
+  api.beforeNext("ApplyConfiguration", () => (release = node.store.config.holdEvents()));
+  await agent.waitFor("the write", () => agent.log.includes("config updated"));
+  await caughtUp(rig, agent);
+  release();
+  await agent.waitForStatus("applied");
+  assert.doesNotMatch(agent.log, /has lost/);
+  assert.equal(node.applies.length, 1);
+});

@@ -26,6 +26,8 @@ export function nodeConfigurer(context: ConfigureContext) {
   const { memory, clock, signal } = context;
   let seen: { readonly state: ConfigState; readonly at: number } | undefined;
   let checked: { readonly state: ConfigState; readonly others: Others } | undefined;
+  /** The state that our last write replaced. The addresses that a write causes can arrive before the write itself. */
+  let replaced: ConfigState | undefined;
   let planned: { readonly input: PlanInput; readonly plan: Result<Plan> } | undefined;
 
   /** Most wake-ups come from pods' links and routes, and change nothing that the plan depends on. */
@@ -98,7 +100,8 @@ export function nodeConfigurer(context: ConfigureContext) {
     if (!WRITABLE_STAGES.includes(stage)) return waiting(`the config is not changed in the stage ${stage}`);
 
     const lane = plan.ok && plan.value.isRepair ? "repairs" : "changes";
-    if (lostText === undefined) {
+    // A replaced state is no cause to wait: `writeOver` finds that Talos has moved on.
+    if (lostText === undefined && state !== replaced) {
       const pauseMs = pauseBeforeWrite(memory.facts[lane], clock.now());
       if (pauseMs > 0) return waiting("pausing before the next write, after several in a short time", pauseMs);
       if (lane === "repairs" && quietMs < REPAIR_QUIET_MS)
@@ -107,6 +110,7 @@ export function nodeConfigurer(context: ConfigureContext) {
     const write = (sent: string) =>
       unlessRefused(context, sent, async () => {
         if (!(await writeOver(context, state, sent, signal))) return;
+        replaced = state;
         memory.update({ [lane]: [...recent(memory.facts[lane], clock.now()), clock.now()] });
         // The user may replace the config before our own write has come back to us through the watch.
         if (plan.ok && sent === ownText) memory.update({ ledger: plan.value.after });

@@ -51,6 +51,7 @@ export class Table {
   readonly #listeners = new Set<(event: StoreEvent) => void>();
   readonly #history: StoreEvent[] = [];
   #written = 0;
+  #held: StoreEvent[] | undefined;
 
   get(id: string): Stored | undefined {
     return this.#byId.get(id);
@@ -97,9 +98,24 @@ export class Table {
     return () => this.#listeners.delete(listener);
   }
 
+  /** Talos keeps no order between watches. This table's listeners hear nothing until the result is called. */
+  holdEvents(): () => void {
+    const held: StoreEvent[] = [];
+    this.#held = held;
+    return () => {
+      this.#held = undefined;
+      for (const event of held) this.#tell(event);
+    };
+  }
+
   #publish(event: StoreEvent): void {
     this.#written++;
     if (this.#history.push(event) > 1024) this.#history.shift();
+    if (this.#held) this.#held.push(event);
+    else this.#tell(event);
+  }
+
+  #tell(event: StoreEvent): void {
     for (const listener of [...this.#listeners]) listener(event);
   }
 }
