@@ -13,7 +13,7 @@ const TOOLS_POLL_MS = 30_000;
 const startOf = (create) => () => scoped(async (scope) => timed((await create(scope)).start));
 
 export async function start(): Promise<Row[]> {
-  const emptyNode = () => timed(() => once(spawn(process.execPath, ["-e", "0"], { env: {} }), "close"));
+  const emptyNode = () => timed(() => once(spawn(process.execPath, ["/dev/null"], { env: {} }), "close"));
   const [empty, qemu, vmware] = await inTurns(21, emptyNode, startOf(qemuNode), startOf(vmwareNode));
   const what = "Start to address applied and reported";
   const target = { unit: "ms", beside: ["empty Node", empty], mostRatio: 8 };

@@ -1,4 +1,3 @@
-import { isIPv6 } from "node:net";
 import { type Cidr, defaultRoute, type Ip, parseCidr, parseIp, parseMac } from "../model/address.ts";
 import type {
   AddressSpec,
@@ -188,9 +187,15 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes);
 }
 
-/** Go prints IPv6 in the canonical form already, but for IPv4-mapped addresses. Parsing it again is slow. */
+/**
+ * Go prints IPv6 in the canonical form already, but for IPv4-mapped addresses. Parsing it again is slow, and Node's
+ * isIPv6 takes milliseconds to compile its pattern.
+ */
 function isCanonicalIpv6(text: string): boolean {
-  return /^[\da-f:]+$/.test(text) && isIPv6(text);
+  const halves = text.split("::");
+  const groups = halves.flatMap((half) => (half === "" ? [] : half.split(":")));
+  const isWhole = halves.length === 1 ? groups.length === 8 : halves.length === 2 && groups.length < 8;
+  return isWhole && groups.every((group) => /^[\da-f]{1,4}$/.test(group));
 }
 
 function ip(text: string): Ip {
