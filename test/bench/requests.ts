@@ -57,22 +57,30 @@ export function soak(): Promise<Row[]> {
     const { node, qga, pid } = await runningNode(scope, 30);
     const commands = [PING, INTERFACES, "guest-info", "guest-get-osinfo", "guest-get-host-name"];
     let next = 30;
-    /** 100,000 requests, among which 500 pods come and 500 go. */
-    const round = async () => {
+    /** 100,000 requests, among which 500 pods come and 500 go. Memory rises and falls with V8's collections. */
+    const peakOfRound = async () => {
+      let peak = 0;
       for (let step = 0; step < 500; step++, next++) {
         node.addForeign({ links: podLinks(1, next) });
         for (const command of commands) await roundTrip(qga, command, 20);
         node.removeForeign(`lxc${next - 30}`);
         for (const command of commands) await roundTrip(qga, command, 20);
+        if (step % 10 === 9) peak = Math.max(peak, memoryOf(pid).resident);
       }
-      return memoryOf(pid).resident;
+      return peak;
     };
-    // V8 takes about four rounds to settle on a size for its heap.
-    const after = [];
-    while (after.length < 10) after.push(await round());
+    const peaks = [];
+    while (peaks.length < 16) peaks.push(await peakOfRound());
+    const [early, late] = [Math.max(...peaks.slice(0, 8)), Math.max(...peaks.slice(8))];
     return [
-      { what: "Memory after 100,000 requests and 1,000 link changes", unit: "MiB", value: after[0], most: 100 },
-      { what: "After ten times that", unit: "MiB", value: after[9], beside: ["five times", after[4]], mostRatio: 1.02 },
+      { what: "Peak memory in 100,000 requests and 1,000 link changes", unit: "MiB", value: peaks[0], most: 100 },
+      {
+        what: "In rounds 9 to 16 of that",
+        unit: "MiB",
+        value: late,
+        beside: ["rounds 1 to 8", early],
+        mostRatio: 1.02,
+      },
     ];
   });
 }
