@@ -84,8 +84,8 @@ RULE FROM        TO              TABLE  PRIORITY
 });
 
 test("the examples in the manual are what the command prints", () => {
-  const manual = readFileSync(join(TOP, "docs/metadata.md"), "utf8");
-  assert.ok(manual.includes(`${CASES}/capmox-wrapper\n${inspect(`${CASES}/capmox-wrapper`).stdout}\`\`\``));
+  const manual = ["commands", "metadata"].map((page) => readFileSync(join(TOP, `docs/${page}.md`), "utf8")).join("");
+  assert.ok(manual.includes(`${CASES}/capv-ipam-static\n${inspect(`${CASES}/capv-ipam-static`).stdout}\`\`\``));
   save("network-config", eth0With("addresses: [192.0.2.10]"));
   const { status, stdout, stderr } = attempt([AGENT_BINARY, "inspect", "network-config"], { cwd: folder });
   assert.deepEqual([status, stdout], [1, ""]);
