@@ -218,7 +218,7 @@ test("LOG_LEVEL=error silences changes of state", async (t) => {
 test("a write whose own event comes late does not pass for entries that were lost", async (t) => {
   const rig = await startWithDisc(t, { config: USER });
   const { node, agent, api } = rig;
-  let release;
+  let release = () => assert.fail("the agent did not write");
   api.beforeNext("ApplyConfiguration", () => (release = node.store.config.holdEvents()));
   await agent.waitFor("the write", () => agent.log.includes("config updated"));
   await caughtUp(rig, agent);
