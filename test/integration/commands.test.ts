@@ -105,6 +105,10 @@ test("plan follows the settings in the config, and the Talos version", () => {
 test("a config that cannot be used gives exit code 1, its line and no secret", () => {
   for (const [config, message] of [
     [`machine:\n  token: ${SECRET}\n   x: [`, /node\.yaml, line 2: not valid YAML/],
+    [USER.replaceAll("\n", "\r").replace(/^#.*\r/, ""), /line 1: a line ends in a carriage return alone/],
+    [`\`\`\`yaml\n${USER}\`\`\`\n`, /line 1: not valid YAML: remove the Markdown code fence/],
+    [USER.replaceAll("    ", "\t"), /line 6: not valid YAML: a tab is used/],
+    [USER.replace("debug: ", "debug:\u00a0"), /line 3: not valid YAML: it has a non-breaking space/],
     ["", /node\.yaml: it has no v1alpha1 document/],
     [`version: v1alpha1\nmachine: ${SECRET}\n`, /node\.yaml: machine: must be a map/],
     [baseConfig({ network: `interfaces: ${SECRET}` }), /machine\.network\.interfaces: must be a list/],

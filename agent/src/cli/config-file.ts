@@ -9,6 +9,13 @@ import { readSmallFile } from "../sources/small-file.ts";
 /** The largest message that Talos's API takes. */
 const MOST_MIB = 32;
 
+/** What editors and web pages do to a line. A config is never mended, as its bytes have to stay. */
+const SLIPS: readonly (readonly [RegExp, string])[] = [
+  [/^```/, "remove the Markdown code fence"],
+  [/^ *\t/, "a tab is used for indentation, and YAML allows only spaces"],
+  [/\u00a0/, "it has a non-breaking space"],
+];
+
 /** Reads the machine config at `path`, or on standard input if that is `-`. */
 export function readConfigFile(path: string): Result<MachineConfig> {
   let bytes: Uint8Array | undefined;
@@ -21,7 +28,13 @@ export function readConfigFile(path: string): Result<MachineConfig> {
   if (bytes.length > MOST_MIB * 2 ** 20)
     return refuse({ source: path, reason: `over Talos's limit of ${MOST_MIB} MiB` });
   const text = bytes.includes(0) ? decodeText(bytes, path) : exactText(Buffer.from(bytes), path);
-  return text.ok ? readConfig(text.value) : text;
+  if (!text.ok) return text;
+  const config = readConfig(text.value);
+  if (config.ok || config.refusal.line === undefined) return config;
+  const { line, reason } = config.refusal;
+  const faulty = text.value.split("\n")[line - 1] ?? "";
+  const cause = SLIPS.find(([sign]) => sign.test(faulty))?.[1];
+  return cause === undefined ? config : refuse({ ...config.refusal, reason: `${reason}: ${cause}` });
 }
 
 /** UTF-8 is taken byte for byte, line ends included, so that the planned config differs only by our changes. */
