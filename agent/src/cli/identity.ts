@@ -1,17 +1,10 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readAttribute } from "../host/kernel-files.ts";
 
 const HYPERVISORS = /QEMU|KVM|VMware|KubeVirt|Harvester|Proxmox|OpenStack|Virtual ?Machine|VirtualBox|Xen|Bochs/i;
 
 /** What the firmware says about this machine. */
 export function readIdentity(root: string): { readonly uuid?: string; readonly isVm: boolean } {
-  const dmi = (name: string) => {
-    try {
-      return readFileSync(join(root, "sys/class/dmi/id", name), "utf8").trim();
-    } catch {
-      return "";
-    }
-  };
+  const dmi = (name: string) => readAttribute(root, "sys/class/dmi/id", name) ?? "";
   const uuid = dmi("product_uuid").toLowerCase();
   // Firmware with no UUID to give fills the field with zeros or ones.
   const isUnique = /^[\da-f-]{36}$/.test(uuid) && !/^(?:[0-]+|[f-]+)$/.test(uuid);

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { describeError } from "../model/error.ts";
+import { describeError, errorCode } from "../model/error.ts";
 import type { Status } from "../model/status.ts";
 import { formatStatus } from "../model/status-text.ts";
 import { runPath } from "./run-files.ts";
@@ -13,7 +13,7 @@ export function status({ root, json }: { readonly root: string; readonly json: b
     process.stdout.write(json ? `${JSON.stringify(current, undefined, 2)}\n` : text);
     return 0;
   } catch (error) {
-    const isMissing = error instanceof Error && "code" in error && error.code === "ENOENT";
+    const isMissing = errorCode(error) === "ENOENT";
     const cause = `cannot read ${path}: ${isMissing ? "the agent has not run in this boot" : describeError(error)}`;
     if (json) process.stdout.write(`${JSON.stringify({ error: cause })}\n`);
     process.stderr.write(`error: ${cause}\n`);

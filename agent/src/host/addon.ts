@@ -30,7 +30,7 @@ let loaded: SystemCalls | undefined;
 
 export function loadSystemCalls(): SystemCalls {
   if (loaded !== undefined) return loaded;
-  const path = locate();
+  const path = addonPath(FILE_NAME);
   const module = { exports: {} };
   try {
     process.dlopen(module, path);
@@ -41,11 +41,11 @@ export function loadSystemCalls(): SystemCalls {
   return loaded;
 }
 
-function locate(): string {
-  const shipped = join(dirname(process.execPath), FILE_NAME);
-  // The bundle has no import.meta, so the second place exists only when the sources run directly.
-  const source: string | undefined = import.meta.dirname;
-  return source === undefined || existsSync(shipped) ? shipped : join(source, "../../../_out", FILE_NAME);
+/** Beside the binary, or in the build's output when the agent runs from source. */
+export function addonPath(name: string): string {
+  const shipped = join(dirname(process.execPath), name);
+  const fromSource = import.meta.filename.endsWith(".ts") && !existsSync(shipped);
+  return fromSource ? join(import.meta.dirname, "../../../_out", name) : shipped;
 }
 
 export function systemError(action: string, result: number): AgentError {

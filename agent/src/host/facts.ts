@@ -24,11 +24,6 @@ export function readKernel(root: string): Kernel {
   };
 }
 
-export function readUptimeSeconds(root: string): number | undefined {
-  const seconds = Number.parseFloat(readAttribute(root, "proc/uptime") ?? "");
-  return Number.isFinite(seconds) ? seconds : undefined;
-}
-
 /** The averages over 1, 5 and 15 minutes. */
 export function readLoad(root: string): readonly number[] {
   const match = /^(\d+\.\d+) (\d+\.\d+) (\d+\.\d+) /.exec(readAttribute(root, "proc/loadavg") ?? "");

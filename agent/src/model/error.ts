@@ -30,3 +30,7 @@ export function describeError(error: unknown): string {
 
 /** A request got no answer, so it may yet take effect. */
 export class NoAnswer extends AgentError {}
+
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+}

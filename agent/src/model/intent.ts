@@ -134,3 +134,6 @@ export type MatchedLink = LinkSettings & {
 } & ({ readonly kind: "ethernet"; readonly mac: Mac } | VirtualLink);
 
 export type MatchedIntent = Intent<MatchedLink>;
+
+/** The kernel's number for its main routing table. */
+export const MAIN_TABLE = 254;

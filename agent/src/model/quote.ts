@@ -3,7 +3,12 @@ const SHOWN_CHARACTERS = 64;
 /** Outside text as it may stand in a message: quoted, short, on one line and in printable ASCII. */
 export function quote(text: string): string {
   const shown = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}...` : text;
-  return JSON.stringify(shown).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return asciiJson(shown);
+}
+
+/** JSON in printable ASCII alone. */
+export function asciiJson(value: unknown): string {
+  return JSON.stringify(value).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Like `quote`, but a plain name needs no quotation marks. */

@@ -1,4 +1,5 @@
 import { type Cidr, defaultRoute, type Family, familyOf, hostCidr, networkOf } from "../model/address.ts";
+import { MAIN_TABLE } from "../model/intent.ts";
 import { quote } from "../model/quote.ts";
 import { type Field, fail, leaveOut, textOf, warn } from "./field.ts";
 import { type V1_ROUTE, V2_ROUTE, V2_RULE } from "./keys.ts";
@@ -6,7 +7,6 @@ import { addRoute, type LinkDraft, type Network } from "./network.ts";
 import { peek, readSection, required, type Section } from "./section.ts";
 import { booleanOf, choiceOf, gatewayOf, integerOf, isUnspecified, mtuOf, prefixedOf } from "./values.ts";
 
-const MAIN_TABLE = 254;
 const ROUTE_TYPES = [
   "unicast",
   "anycast",

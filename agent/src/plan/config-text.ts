@@ -24,13 +24,13 @@ export interface MachineConfig {
 
 /** Parses `text`. Documents that it shares with `known` are not parsed again. */
 export function readConfig(text: string, known?: MachineConfig): Result<MachineConfig> {
+  if (known?.text === text) return accept(known);
   // Talos takes it for a line break and our parser does not, so a comment could hide the rest of the config from us.
   const loneReturn = text.search(/\r(?!\n|$)/);
   if (loneReturn >= 0) {
     const reason = "a line ends in a carriage return alone; save it with LF or CRLF";
     return refuse({ source: CONFIG_SOURCE, line: text.slice(0, loneReturn).split("\n").length, reason });
   }
-  if (known?.text === text) return accept(known);
   const knownParts = new Map(known?.parts.map((part) => [part.text, part]));
   const parts: Part[] = [];
   let line = 0;

@@ -1,9 +1,9 @@
 import { contains } from "../model/address.ts";
 import type { MatchedLink, Route, RoutingRule } from "../model/intent.ts";
+import { MAIN_TABLE } from "../model/intent.ts";
 import { lowerLinks } from "./link-graph.ts";
 import { needs, supports } from "./talos-features.ts";
 
-const MAIN_TABLE = 254;
 /** Talos names each table that it can use; 253 to 255 are the kernel's own. */
 const LAST_TABLE = 252;
 export const LAST_RULE_PRIORITY = 32765;

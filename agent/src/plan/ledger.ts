@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { parseCidr, parseIp } from "../model/address.ts";
 import type { MatchedIntent } from "../model/intent.ts";
 import { SOURCE_KINDS, type SourceKind } from "../model/metadata.ts";
+import { asciiJson } from "../model/quote.ts";
 import { accept, type Result, refuse } from "../model/result.ts";
 import { isRecord } from "../model/same.ts";
 import { serviceEnvironment, textAt, type Value, valueAt } from "./config-values.ts";
@@ -148,10 +149,7 @@ function isOurKindOfEdit(edit: Edit): boolean {
 
 export function ledgerDocument(ledger: Ledger): Value {
   // Kept to ASCII, so that no YAML writer has a reason to escape or fold it differently.
-  const json = JSON.stringify({ v: VERSION, ...ledger }).replace(
-    /[^ -~]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  const json = asciiJson({ v: VERSION, ...ledger });
   return { apiVersion: "v1alpha1", kind: "ExtensionServiceConfig", name: LEDGER_NAME, environment: [VARIABLE + json] };
 }
 

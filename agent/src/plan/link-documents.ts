@@ -1,4 +1,5 @@
 import type { MatchedLink, Route, RoutingRule } from "../model/intent.ts";
+import { MAIN_TABLE } from "../model/intent.ts";
 import { same } from "../model/same.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../model/snapshot.ts";
 import { documentsOfKind, textAt, type Value } from "./config-values.ts";
@@ -112,7 +113,7 @@ export function ruleDocuments(rules: readonly RoutingRule[], documents: readonly
   // Like the kernel, put a rule without a priority before the last one that had none.
   let automatic = LAST_RULE_PRIORITY;
   return rules.flatMap(({ from, to, table, priority, mark }) => {
-    const fields = { src: from, dst: to, table: table === 254 ? "main" : String(table), fwMark: mark };
+    const fields = { src: from, dst: to, table: table === MAIN_TABLE ? "main" : String(table), fwMark: mark };
     const meaning = (value: Value) => Object.keys(fields).map((key) => textAt(value, key));
     if ([...theirs.values()].some((found) => same(meaning(found), meaning(fields)))) return [];
     let chosen = priority ?? automatic;

@@ -1,9 +1,9 @@
 import { type Ip, ipOf } from "../model/address.ts";
-import type { MatchedLink } from "../model/intent.ts";
+import type { LinkIntent, MatchedLink } from "../model/intent.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../model/snapshot.ts";
 
-/** The names of the links that `link` is built on. */
-export function lowerLinks(link: MatchedLink): readonly string[] {
+/** The links that `link` is built on: their names, or in an Intent their ids. */
+export function lowerLinks(link: MatchedLink | LinkIntent): readonly string[] {
   if (link.kind === "ethernet") return [];
   return link.kind === "vlan" ? [link.parent] : link.members;
 }

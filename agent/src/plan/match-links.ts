@@ -2,6 +2,7 @@ import type { Intent, LinkIntent, LinkSettings, MatchedIntent, MatchedLink, Nic,
 import { LIMITS } from "../model/limits.ts";
 import { boundWarnings, listSome, quoteName } from "../model/quote.ts";
 import { accept, describeRefusal, type Result, refuse } from "../model/result.ts";
+import { lowerLinks } from "./link-graph.ts";
 import { settleGateways } from "./match-links-gateways.ts";
 import {
   describeMissing,
@@ -97,7 +98,7 @@ function checkMissing(
   nics: readonly Nic[],
   messages: Messages,
 ): Result<void> {
-  const used = new Set(links.flatMap(lowerLinksOf));
+  const used = new Set(links.flatMap(lowerLinks));
   const noneFound = [...selected.values()].every((found) => found.length === 0);
   for (const [entry, found] of selected) {
     if (found.length > 0) continue;
@@ -108,11 +109,6 @@ function checkMissing(
     messages.warn(entry, `skipped for now: ${reason}`);
   }
   return accept(undefined);
-}
-
-function lowerLinksOf(link: LinkIntent): readonly string[] {
-  if (link.kind === "ethernet") return [];
-  return link.kind === "vlan" ? [link.parent] : link.members;
 }
 
 /** Returns each link of the machine with the entry that it comes from, in the order of the metadata. */
@@ -137,9 +133,9 @@ function tieLinks(
 
   function tieVirtual(link: Exclude<LinkIntent, Ethernet>): MatchedLink[] {
     const { id, place: _, unnamed, ...rest } = link;
-    const lower = lowerLinksOf(link).flatMap(namesOf);
+    const lower = lowerLinks(link).flatMap(namesOf);
     const [parent] = lower;
-    if (parent === undefined && lowerLinksOf(link).length > 0) {
+    if (parent === undefined && lowerLinks(link).length > 0) {
       messages.warn(link, "skipped for now: no NIC that it is built on is there");
       return [];
     }

@@ -1,3 +1,4 @@
+import { errorCode } from "../model/error.ts";
 import { quote } from "../model/quote.ts";
 import { accept, type Refusal, type Result, refuse } from "../model/result.ts";
 import { looseText } from "./text.ts";
@@ -47,7 +48,7 @@ export function inflateIfGzip(bytes: Uint8Array, source: string, limit: number):
   try {
     return accept(process.getBuiltinModule("node:zlib").gunzipSync(bytes, { maxOutputLength: limit }));
   } catch (error) {
-    const code = error instanceof Error && "code" in error ? error.code : undefined;
+    const code = errorCode(error);
     if (code === "ERR_BUFFER_TOO_LARGE") {
       return refuse({ source, reason: `the gzip data expands past the limit of ${describeSize(limit)}` });
     }

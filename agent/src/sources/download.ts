@@ -1,6 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { AgentError } from "../model/error.ts";
-import { errorCode } from "./finding.ts";
+import { AgentError, errorCode } from "../model/error.ts";
 import { lookupWith } from "./resolve.ts";
 
 const MAX_REDIRECTS = 5;

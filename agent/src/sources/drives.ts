@@ -1,9 +1,9 @@
 import { openVolumes } from "../media/open.ts";
-import { describeError } from "../model/error.ts";
+import { describeError, errorCode } from "../model/error.ts";
 import type { Look, SourceKind } from "../model/metadata.ts";
 import { type BlockDevice, listBlockDevices } from "./block-devices.ts";
 import { withDevice } from "./device.ts";
-import { ABSENT, errorCode } from "./finding.ts";
+import { ABSENT } from "./finding.ts";
 import { substanceOf } from "./substance.ts";
 import { findDisagreement, MAX_VOLUMES, readLabelledVolumes, tooManyVolumes } from "./volumes.ts";
 

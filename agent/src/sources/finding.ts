@@ -22,10 +22,6 @@ export function withWarnings(look: Look, warnings: readonly string[]): Look {
   return { outcome: "found", raw: { ...look.raw, warnings: [...(look.raw.warnings ?? []), ...warnings] } };
 }
 
-export function errorCode(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error ? String(error.code) : undefined;
-}
-
 export function sizeLimit(name: string): number {
   return name === "user-data" ? LIMITS.userDataBytes : LIMITS.metadataBytes;
 }

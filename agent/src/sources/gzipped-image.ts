@@ -1,8 +1,7 @@
 import { createReadStream } from "node:fs";
 import type { ReadAt } from "../media/volume.ts";
-import { AgentError } from "../model/error.ts";
+import { AgentError, errorCode } from "../model/error.ts";
 import { describeGzipFailure, describeSize } from "./decode.ts";
-import { errorCode } from "./finding.ts";
 
 const PAGE_BYTES = 64 * 1024;
 const MAX_IMAGE_BYTES = 256 * 2 ** 20;

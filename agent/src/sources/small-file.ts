@@ -1,5 +1,5 @@
 import { closeSync, openSync, readdirSync, readSync } from "node:fs";
-import { errorCode } from "./finding.ts";
+import { errorCode } from "../model/error.ts";
 import { looseText } from "./text.ts";
 
 // Synchronous, for files that the kernel answers from memory. They report no true size, so they are read to the end.

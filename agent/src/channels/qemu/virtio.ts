@@ -2,7 +2,7 @@ import { closeSync, constants, type FSWatcher, fstatSync, openSync, watch } from
 import { join } from "node:path";
 import { loadSystemCalls, systemError } from "../../host/addon.ts";
 import { listFolder, readAttribute } from "../../host/kernel-files.ts";
-import { AgentError, describeError } from "../../model/error.ts";
+import { AgentError, describeError, errorCode } from "../../model/error.ts";
 import type { QemuContext } from "./command.ts";
 import type { Dispatch } from "./dispatch.ts";
 import { Port } from "./port.ts";
@@ -88,7 +88,7 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
       open = { fd, port: new Port({ fd, system, dispatch, clock, onLost }) };
     } catch (error) {
       if (fd !== undefined) closeSync(fd);
-      if ((error as NodeJS.ErrnoException).code === "EBUSY") warn("yielded", `another program holds ${device}`);
+      if (errorCode(error) === "EBUSY") warn("yielded", `another program holds ${device}`);
       else warn("reconnecting", `${device}: ${describeError(error)}`);
       return false;
     }

@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { dmiSaysVmware, getGuestinfo, openVmtools, type Vmtools, VmtoolsError } from "node-vmtools-rpc";
+import { addonPath } from "../../host/addon.ts";
 import type { ChannelContext, Clock, Logger } from "../../model/ports.ts";
 import { runChannel } from "./channel.ts";
 import { toAgentError } from "./failure.ts";
@@ -26,13 +26,6 @@ interface Detection {
   readonly failure?: VmtoolsError;
 }
 
-/** Beside the binary, or in the build's output when the agent runs from source. */
-function addonPath(): string {
-  const shipped = join(dirname(process.execPath), "vmtools.node");
-  const fromSource = import.meta.filename.endsWith(".ts") && !existsSync(shipped);
-  return fromSource ? join(import.meta.dirname, "../../../../_out/vmtools.node") : shipped;
-}
-
 /** A scratch root on a developer's own VMware guest must not reach that guest's hypervisor. */
 export function isForeignHypervisor(root: string, machineRoot = "/"): boolean {
   return resolve(root) !== machineRoot && dmiSaysVmware(machineRoot) && !dmiSaysVmware(root);
@@ -41,7 +34,7 @@ export function isForeignHypervisor(root: string, machineRoot = "/"): boolean {
 function detect({ root, clock }: VmwareOptions): Detection {
   if (isForeignHypervisor(root)) return { detail: "the machine is a VMware guest, but the given root is not" };
   try {
-    return { tools: openVmtools({ addonPath: addonPath(), root, clock }) };
+    return { tools: openVmtools({ addonPath: addonPath("vmtools.node"), root, clock }) };
   } catch (error) {
     if (!(error instanceof VmtoolsError)) throw error;
     return { detail: error.message, failure: dmiSaysVmware(root) ? error : undefined };
