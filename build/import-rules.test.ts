@@ -32,7 +32,8 @@ test("an import across a forbidden boundary is caught, and an allowed one is not
     [
       ["src/model", "../plan/edit.ts"],
       ["src/model", "yaml"],
-      ["src/media", "node:fs"],
+      ["src/sources/volume/image", "node:fs"],
+      ["src/match", "../plan/edit.ts"],
       ["src/parse", "node:fs/promises"],
       ["src/parse", "fs"],
       ["src/plan", "../talos/index.ts"],

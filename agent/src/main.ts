@@ -16,9 +16,14 @@ async function main(argv: readonly string[]): Promise<number> {
     case "run":
       return (await import("./cli/run.ts")).run({ root, qgaListen: text("qga-listen") });
     case "inspect":
-      return (await import("./cli/inspect.ts")).inspect({ source, links: text("links"), json: flag("json"), root });
+      return (await import("./cli/offline/inspect.ts")).inspect({
+        source,
+        links: text("links"),
+        json: flag("json"),
+        root,
+      });
     case "plan":
-      return (await import("./cli/plan.ts")).plan(invocation, root);
+      return (await import("./cli/offline/plan.ts")).plan(invocation, root);
     case "status":
       return (await import("./cli/status.ts")).status({ root, json: flag("json") });
     case "version":

@@ -1,4 +1,4 @@
-import { sha256 } from "../../agent/src/cli/sha256.ts";
+import { sha256 } from "../../agent/src/host/sha256.ts";
 import { startAgent } from "../../agent/src/loops/start-agent.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { intentJson } from "../../agent/src/cli/inspect-json.ts";
+import { intentJson } from "../../agent/src/cli/offline/inspect-json.ts";
+import { matchLinks } from "../../agent/src/match/match-links.ts";
 import { describeRefusal } from "../../agent/src/model/result.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
-import { matchLinks } from "../../agent/src/plan/match-links.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { accepted } from "./planning.ts";
 

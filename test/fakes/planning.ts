@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { parseAllDocuments } from "yaml";
-import { sha256 } from "../../agent/src/cli/sha256.ts";
+import { sha256 } from "../../agent/src/host/sha256.ts";
+import { matchLinks } from "../../agent/src/match/match-links.ts";
 import { describeRefusal } from "../../agent/src/model/result.ts";
 import { DEFAULT_SETTINGS } from "../../agent/src/model/settings.ts";
 import { nicsOf } from "../../agent/src/model/snapshot.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
-import { readConfig } from "../../agent/src/plan/config-text.ts";
-import { LEDGER_NAME } from "../../agent/src/plan/ledger.ts";
-import { matchLinks } from "../../agent/src/plan/match-links.ts";
+import { readConfig } from "../../agent/src/plan/config/config-text.ts";
+import { LEDGER_NAME } from "../../agent/src/plan/ledger/ledger.ts";
 import { planConfig } from "../../agent/src/plan/plan-config.ts";
 import { planRelease } from "../../agent/src/plan/plan-release.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
-import { sha256 } from "../../agent/src/cli/sha256.ts";
+import { sha256 } from "../../agent/src/host/sha256.ts";
 import { type Agent, type AgentPorts, startAgent } from "../../agent/src/loops/start-agent.ts";
-import { Cell } from "../../agent/src/model/cell.ts";
 import type { Clock, Logger } from "../../agent/src/model/ports.ts";
-import { sleep } from "../../agent/src/model/sleep.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
+import { Cell } from "../../agent/src/runtime/cell.ts";
+import { sleep } from "../../agent/src/runtime/sleep.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { substanceOf } from "../../agent/src/sources/substance.ts";
 import { openTalos } from "../../agent/src/talos/client.ts";

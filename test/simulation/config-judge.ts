@@ -1,4 +1,4 @@
-import { LEDGER_NAME } from "../../agent/src/plan/ledger.ts";
+import { LEDGER_NAME } from "../../agent/src/plan/ledger/ledger.ts";
 import type { Apply } from "../fakes/machined/node.ts";
 import { decode } from "../fakes/machined/wire.ts";
 import type { Findings, Loss } from "./findings.ts";

@@ -1,8 +1,8 @@
 import { getGuestinfo } from "node-vmtools-rpc";
 import { createVmtools } from "../../agent/node-vmtools-rpc/src/vmtools.ts";
-import type { QemuContext } from "../../agent/src/channels/qemu/command.ts";
+import type { QemuContext } from "../../agent/src/channels/qemu/commands/command.ts";
 import { createDispatch } from "../../agent/src/channels/qemu/dispatch.ts";
-import { Port } from "../../agent/src/channels/qemu/port.ts";
+import { Port } from "../../agent/src/channels/qemu/transport/port.ts";
 import { runChannel } from "../../agent/src/channels/vmware/channel.ts";
 import { toAgentError } from "../../agent/src/channels/vmware/failure.ts";
 import { ERRNO } from "../../agent/src/host/addon.ts";

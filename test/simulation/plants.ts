@@ -1,6 +1,6 @@
-import { Cell } from "../../agent/src/model/cell.ts";
 import type { Talos } from "../../agent/src/model/ports.ts";
 import type { Snapshot } from "../../agent/src/model/snapshot.ts";
+import { Cell } from "../../agent/src/runtime/cell.ts";
 import type { Plant } from "./agent-process.ts";
 import type { Invariant } from "./findings.ts";
 

@@ -3,7 +3,7 @@ import type { SourceKind } from "../model/metadata.ts";
 import type { Refusal } from "../model/result.ts";
 import { same } from "../model/same.ts";
 import type { ConfigVersions } from "../model/snapshot.ts";
-import type { Ledger } from "../plan/ledger.ts";
+import type { Ledger } from "../plan/ledger/ledger.ts";
 
 /** The last word of the sources: metadata, a refusal, or neither. */
 export interface AcceptedLook {

@@ -1,11 +1,12 @@
-import { Cell, type Watched } from "../model/cell.ts";
 import type { Result } from "../model/result.ts";
 import { keepIfSame } from "../model/same.ts";
 import type { Snapshot } from "../model/snapshot.ts";
+import type { Watched } from "../model/watched.ts";
 import { type ParsedSettings, parseSettings } from "../parse/settings.ts";
-import { type MachineConfig, readConfig } from "../plan/config-text.ts";
-import { serviceEnvironment } from "../plan/config-values.ts";
-import { isSameMachine, type Ledger, readLedger } from "../plan/ledger.ts";
+import { type MachineConfig, readConfig } from "../plan/config/config-text.ts";
+import { serviceEnvironment } from "../plan/config/config-values.ts";
+import { isSameMachine, type Ledger, readLedger } from "../plan/ledger/ledger.ts";
+import { Cell } from "../runtime/cell.ts";
 import type { BootMemory } from "./boot-memory.ts";
 
 const SERVICE_NAME = "talos-guest-agent";

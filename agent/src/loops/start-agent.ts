@@ -1,15 +1,16 @@
-import { Cell, type Watched } from "../model/cell.ts";
 import type { ChannelContext, Clock, Logger, Talos } from "../model/ports.ts";
 import { keepIfSame } from "../model/same.ts";
 import type { ChannelName } from "../model/status.ts";
 import type { NodeView } from "../model/view.ts";
-import { announceStatus } from "./announce-status.ts";
+import type { Watched } from "../model/watched.ts";
+import { Cell } from "../runtime/cell.ts";
 import { BootMemory, type FactStore } from "./boot-memory.ts";
-import { type ConfigureInputs, runConfigureLoop } from "./configure-loop.ts";
-import { type MetadataLoop, startMetadataLoop } from "./metadata-loop.ts";
+import { type ConfigureInputs, runConfigureLoop } from "./configure/configure-loop.ts";
+import { type MetadataLoop, startMetadataLoop } from "./metadata/metadata-loop.ts";
 import { observeNode } from "./observe-node.ts";
 import { STARTING } from "./outcome.ts";
-import { type ChannelReports, startReportLoop } from "./report-loop.ts";
+import { announceStatus } from "./report/announce-status.ts";
+import { type ChannelReports, startReportLoop } from "./report/report-loop.ts";
 
 export interface AgentPorts
   extends Pick<MetadataLoop, "sources" | "parse" | "isNameOnly">,

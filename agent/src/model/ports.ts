@@ -1,9 +1,9 @@
-import type { Watched } from "./cell.ts";
 import type { Look, SourceKind } from "./metadata.ts";
 import type { LogLevel } from "./settings.ts";
 import type { ConfigChange, ConfigState, ConfigVersions, Snapshot } from "./snapshot.ts";
 import type { ChannelStatus } from "./status.ts";
 import type { NodeView } from "./view.ts";
+import type { Watched } from "./watched.ts";
 
 // The interfaces through which the loops reach the world. Failed I/O rejects with an AgentError.
 

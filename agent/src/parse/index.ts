@@ -3,17 +3,17 @@ import { LIMITS } from "../model/limits.ts";
 import type { RawMetadata } from "../model/metadata.ts";
 import { boundWarnings, quote } from "../model/quote.ts";
 import type { Result } from "../model/result.ts";
-import { emptyNotes, type Field, fail, isEmpty, readDocument, textOf } from "./field.ts";
-import { finishNetwork } from "./finish-network.ts";
-import { readInterfaces } from "./interfaces.ts";
-import { readGuestinfo, readNoCloud, readOpenStackMeta } from "./meta-data.ts";
-import { emptyNetwork } from "./network.ts";
-import { readNetworkConfig } from "./network-config.ts";
-import { readOvf } from "./ovf.ts";
+import { readInterfaces } from "./dialects/interfaces.ts";
+import { readGuestinfo, readNoCloud, readOpenStackMeta } from "./dialects/meta-data.ts";
+import { readNetworkConfig } from "./dialects/network-config.ts";
+import { readOvf } from "./dialects/ovf.ts";
+import { readUserData } from "./dialects/user-data.ts";
+import { emptyNotes, type Field, fail, isEmpty, readDocument, textOf } from "./document/field.ts";
+import { attempt } from "./document/refused.ts";
+import { finishNetwork } from "./network/finish-network.ts";
+import { emptyNetwork } from "./network/network.ts";
 import { type DecodeValue, openText, type Reading, type TextFile } from "./reading.ts";
-import { attempt } from "./refused.ts";
 import { readAnyDocument } from "./sniff.ts";
-import { readUserData } from "./user-data.ts";
 
 export type { DecodeValue } from "./reading.ts";
 

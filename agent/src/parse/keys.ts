@@ -1,4 +1,4 @@
-import type { Keys } from "./section.ts";
+import type { Keys } from "./document/section.ts";
 
 // Every key of every dialect. The table in docs/metadata.md is tested against these lists.
 

@@ -2,10 +2,10 @@ import { type Mac, parseMac } from "../model/address.ts";
 import { listSome, quote, quoteName } from "../model/quote.ts";
 import type { Result } from "../model/result.ts";
 import type { LinkStatus } from "../model/snapshot.ts";
-import { emptyNotes, entriesOf, type Field, fail, isEmpty, itemsOf, textOf } from "./field.ts";
+import { emptyNotes, entriesOf, type Field, fail, isEmpty, itemsOf, textOf } from "./document/field.ts";
+import { attempt, Refused } from "./document/refused.ts";
+import { readTrees } from "./document/tree.ts";
 import { openText } from "./reading.ts";
-import { attempt, Refused } from "./refused.ts";
-import { readTrees } from "./tree.ts";
 
 const FORMS = "expected a list of NICs with name and mac, or the output of `talosctl get links -o json` or `-o yaml`";
 

@@ -1,9 +1,9 @@
 import { LIMITS } from "../model/limits.ts";
 import type { Result } from "../model/result.ts";
-import { type Field, fail, type Input, type Notes, placeOf, textOf } from "./field.ts";
-import type { Network } from "./network.ts";
-import { Refused, unwrap } from "./refused.ts";
-import { decodeMetadataText } from "./text.ts";
+import { type Field, fail, type Input, type Notes, placeOf, textOf } from "./document/field.ts";
+import { Refused, unwrap } from "./document/refused.ts";
+import { decodeMetadataText } from "./document/text.ts";
+import type { Network } from "./network/network.ts";
 
 /** Removes base64 and gzip from a value. With no `encoding`, it finds out which were used. */
 export type DecodeValue = (

@@ -1,12 +1,12 @@
-import { fail, readDocument } from "./field.ts";
-import { readInterfaces } from "./interfaces.ts";
-import { readGuestinfo, readNoCloud, readOpenStackMeta } from "./meta-data.ts";
-import { NETWORK_KEYS, readNetworkConfig } from "./network-config.ts";
-import { readOvf } from "./ovf.ts";
+import { readInterfaces } from "./dialects/interfaces.ts";
+import { readGuestinfo, readNoCloud, readOpenStackMeta } from "./dialects/meta-data.ts";
+import { NETWORK_KEYS, readNetworkConfig } from "./dialects/network-config.ts";
+import { readOvf } from "./dialects/ovf.ts";
+import { isUserData } from "./dialects/user-data.ts";
+import { fail, readDocument } from "./document/field.ts";
+import { attempt, unwrap } from "./document/refused.ts";
+import { peek } from "./document/section.ts";
 import { openText, type Reading } from "./reading.ts";
-import { attempt, unwrap } from "./refused.ts";
-import { peek } from "./section.ts";
-import { isUserData } from "./user-data.ts";
 
 /** Reads one file of any dialect, which it tells by the contents. */
 export function readAnyDocument(reading: Reading, bytes: Uint8Array, source: string): void {

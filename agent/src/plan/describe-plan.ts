@@ -1,8 +1,8 @@
-import { MAIN, textAt } from "./config-values.ts";
-import type { Edit } from "./edits.ts";
-import { LEDGER_NAME } from "./ledger.ts";
+import { MAIN, textAt } from "./config/config-values.ts";
+import { renderYaml } from "./config/render-yaml.ts";
+import type { Edit } from "./ledger/edits.ts";
+import { LEDGER_NAME } from "./ledger/ledger.ts";
 import type { Plan } from "./plan-config.ts";
-import { renderYaml } from "./render-yaml.ts";
 
 /** The agent's own changes as a diff. It has no context lines: those would be the user's secrets. */
 export function describePlan({ next, before, after }: Plan): string {

@@ -1,18 +1,18 @@
 import { type Ip, ipOf } from "../model/address.ts";
 import type { MatchedIntent } from "../model/intent.ts";
+import { renameLinks, staticAddresses, withCurrentNames } from "../model/link-graph.ts";
 import { accept, type Result } from "../model/result.ts";
 import { same } from "../model/same.ts";
 import type { Settings } from "../model/settings.ts";
-import { type MachineConfig, writeConfig } from "./config-text.ts";
-import { valueAt } from "./config-values.ts";
-import { Draft, type Edit } from "./edits.ts";
-import { isSameMachine, type Ledger, ledgerDocument, NOTHING_WANTED, type Wanted } from "./ledger.ts";
-import { renameLinks, staticAddresses, withCurrentNames } from "./link-graph.ts";
-import { readOwnership } from "./ownership.ts";
+import { type MachineConfig, writeConfig } from "./config/config-text.ts";
+import { valueAt } from "./config/config-values.ts";
+import { Draft, type Edit } from "./ledger/edits.ts";
+import { isSameMachine, type Ledger, ledgerDocument, NOTHING_WANTED, type Wanted } from "./ledger/ledger.ts";
+import { readOwnership } from "./ledger/ownership.ts";
 import { type Machine, planLinks } from "./plan-links.ts";
-import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
-import { labelsPath, planNodeIp, planVipLabel } from "./plan-node.ts";
-import { LEASE_RISK } from "./yield-to-user.ts";
+import { configuredHostname, planHostname, planResolvers } from "./render/names.ts";
+import { labelsPath, planNodeIp, planVipLabel } from "./render/node-settings.ts";
+import { LEASE_RISK } from "./user/yield-to-user.ts";
 
 export interface PlanInput {
   readonly config: MachineConfig;

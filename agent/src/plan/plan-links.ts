@@ -1,16 +1,16 @@
 import type { Dhcp, MatchedLink } from "../model/intent.ts";
+import { withTalosNames } from "../model/link-graph.ts";
 import type { LinkStatus } from "../model/snapshot.ts";
-import { MAIN } from "./config-values.ts";
-import type { Draft } from "./edits.ts";
-import { expressible, type Network } from "./expressible.ts";
-import { interfaceEntries } from "./interface-entries.ts";
-import { linkDocuments, ruleDocuments } from "./link-documents.ts";
-import { withTalosNames } from "./link-graph.ts";
-import { linkResolver } from "./link-resolver.ts";
-import { completeRoutes } from "./route-metrics.ts";
+import { MAIN } from "./config/config-values.ts";
+import type { Draft } from "./ledger/edits.ts";
+import { expressible, type Network } from "./network/expressible.ts";
+import { completeRoutes } from "./network/route-metrics.ts";
+import { interfaceEntries } from "./render/interface-entries.ts";
+import { linkDocuments, ruleDocuments } from "./render/link-documents.ts";
 import { needs, supports } from "./talos-features.ts";
-import { readUserLinks, type UserLinks } from "./user-links.ts";
-import { claimedLinks, withoutUserSettings } from "./yield-to-user.ts";
+import { linkResolver } from "./user/link-resolver.ts";
+import { readUserLinks, type UserLinks } from "./user/user-links.ts";
+import { claimedLinks, withoutUserSettings } from "./user/yield-to-user.ts";
 
 /** What the planner has to know of the machine. */
 export interface Machine {

@@ -1,13 +1,13 @@
 import { familyOf } from "../model/address.ts";
+import { staticAddresses, withCurrentNames } from "../model/link-graph.ts";
 import { accept, type Result } from "../model/result.ts";
-import { writeConfig } from "./config-text.ts";
-import { Draft } from "./edits.ts";
-import { isSameMachine, type Wanted } from "./ledger.ts";
-import { staticAddresses, withCurrentNames } from "./link-graph.ts";
-import { readOwnership } from "./ownership.ts";
+import { writeConfig } from "./config/config-text.ts";
+import { Draft } from "./ledger/edits.ts";
+import { isSameMachine, type Wanted } from "./ledger/ledger.ts";
+import { readOwnership } from "./ledger/ownership.ts";
 import type { Plan, PlanInput } from "./plan-config.ts";
 import { planLinks } from "./plan-links.ts";
-import { configuredHostname, planHostname, planResolvers } from "./plan-names.ts";
+import { configuredHostname, planHostname, planResolvers } from "./render/names.ts";
 
 /** Plans the removal of all that the agent owns. A joined node keeps its name and its only address, as the user's. */
 export function planRelease(input: PlanInput): Result<Plan> {

@@ -1,4 +1,4 @@
-import { documentsOfKind, type Value } from "./config-values.ts";
+import { documentsOfKind, type Value } from "./config/config-values.ts";
 
 /** What a Talos release can express beyond `machine.network.interfaces`, with the first release that can. */
 const FIRST_RELEASE = {

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Look } from "../model/metadata.ts";
 import { addFile, conclude, emptyFinding, failed, sizeLimit } from "./finding.ts";
-import { NOCLOUD_FILES } from "./layouts.ts";
 import { readSmallFile } from "./small-file.ts";
+import { NOCLOUD_FILES } from "./volume/layouts.ts";
 
 const ITEMS = "opt/talos-guest-agent";
 const ORIGIN = `fw_cfg ${ITEMS}`;

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import type { Look, SourceKind } from "../model/metadata.ts";
 import type { MetadataSources } from "../model/ports.ts";
 import { listSome } from "../model/quote.ts";
-import { isAttachedDeviceName } from "./block-devices.ts";
-import { type Drives, openDrives } from "./drives.ts";
 import { ABSENT, failed, withWarnings } from "./finding.ts";
 import { readFwCfg } from "./fw-cfg.ts";
 import { type GetGuestinfo, readGuestinfo, readOvf } from "./guestinfo.ts";
-import { openSeeds, readOverrides } from "./seed.ts";
+import { openSeeds, readOverrides } from "./seed/seed.ts";
 import { substanceOf } from "./substance.ts";
+import { isAttachedDeviceName } from "./volume/block-devices.ts";
+import { type Drives, openDrives } from "./volume/drives.ts";
 
 export interface SourcesOptions {
   /** The folder that stands for `/`. */

@@ -1,19 +1,19 @@
 import { closeSync, openSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { openVolumes, type PlacedVolume } from "../media/open.ts";
-import type { Entry } from "../media/volume.ts";
 import { errorCode } from "../model/error.ts";
 import type { Look } from "../model/metadata.ts";
 import { quote } from "../model/quote.ts";
 import { decodeValue, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
-import { readerOf } from "./device.ts";
 import { ABSENT, addDecoded, conclude, emptyFinding, failed, refused, sizeLimit } from "./finding.ts";
 import { MAX_OVF_BYTES, ovfLook, readGuestinfo } from "./guestinfo.ts";
-import { inflateImage } from "./gzipped-image.ts";
-import { NOCLOUD_FILES, readConfigDrive, readNoCloud } from "./layouts.ts";
-import { findEntry } from "./names.ts";
 import { readSmallFile, readSmallText } from "./small-file.ts";
-import { findDisagreement, readLabelledVolumes } from "./volumes.ts";
+import { readerOf } from "./volume/device.ts";
+import { inflateImage } from "./volume/gzipped-image.ts";
+import { openVolumes, type PlacedVolume } from "./volume/image/open.ts";
+import type { Entry } from "./volume/image/volume.ts";
+import { NOCLOUD_FILES, readConfigDrive, readNoCloud } from "./volume/layouts.ts";
+import { findEntry } from "./volume/names.ts";
+import { findDisagreement, readLabelledVolumes } from "./volume/volumes.ts";
 
 const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
 const MAX_VALUE_BYTES = sizeLimit("user-data") * MAX_ENCODING_GROWTH;

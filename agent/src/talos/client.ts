@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Clock, Logger, Talos } from "../model/ports.ts";
-import { sleep } from "../model/sleep.ts";
+import { sleep } from "../runtime/sleep.ts";
 import { applyConfig, applyFirstConfig } from "./apply.ts";
 import { explain, type Line } from "./call.ts";
 import { readConfig } from "./config-history.ts";

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { startRig, waitFor } from "../../../test/fakes/agent.ts";
 import { loggerInto } from "../../../test/fakes/machined/client.ts";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
-import { systemClock as clock } from "../cli/clock.ts";
+import { systemClock as clock } from "../host/clock.ts";
 import { connectTalos } from "./index.ts";
 
 const config = baseConfig();

@@ -1,7 +1,7 @@
-import { Cell } from "../model/cell.ts";
 import type { Logger } from "../model/ports.ts";
-import { sleep } from "../model/sleep.ts";
 import type { ConfigState, Snapshot } from "../model/snapshot.ts";
+import { Cell } from "../runtime/cell.ts";
+import { sleep } from "../runtime/sleep.ts";
 import { hasCode, type Line } from "./call.ts";
 import { Collection } from "./collection.ts";
 import { ConfigHistory } from "./config-history.ts";

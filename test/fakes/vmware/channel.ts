@@ -1,6 +1,6 @@
 import { runChannel } from "../../../agent/src/channels/vmware/channel.ts";
-import { Cell } from "../../../agent/src/model/cell.ts";
 import { DEFAULT_SETTINGS } from "../../../agent/src/model/settings.ts";
+import { Cell } from "../../../agent/src/runtime/cell.ts";
 import { inProcess } from "./in-process.ts";
 import type { VmxOptions } from "./vmx.ts";
 

@@ -1,12 +1,12 @@
-import { missing, readInteger, rejectUnexpected } from "./arguments.ts";
-import { type Command, NOTHING, type QemuContext } from "./command.ts";
-import { execCommands } from "./exec-commands.ts";
-import { Encoded, encode, type Json } from "./json.ts";
-import { nodeCommands } from "./node-commands.ts";
-import { excerpt, ProtocolError } from "./protocol-error.ts";
-import { errorLine, type Request, successLine } from "./request.ts";
-import { shutdownCommand } from "./shutdown-command.ts";
-import { storageCommands } from "./storage-commands.ts";
+import { missing, readInteger, rejectUnexpected } from "./commands/arguments.ts";
+import { type Command, NOTHING, type QemuContext } from "./commands/command.ts";
+import { execCommands } from "./commands/exec.ts";
+import { nodeCommands } from "./commands/node.ts";
+import { shutdownCommand } from "./commands/shutdown.ts";
+import { storageCommands } from "./commands/storage.ts";
+import { Encoded, encode, type Json } from "./wire/json.ts";
+import { excerpt, ProtocolError } from "./wire/protocol-error.ts";
+import { errorLine, type Request, successLine } from "./wire/request.ts";
 
 /**
  * Gives a request's reply, with a byte in each character, or the empty text if none is due. It never fails.

@@ -1,7 +1,7 @@
-import type { QemuContext } from "./command.ts";
+import type { QemuContext } from "./commands/command.ts";
 import { createDispatch } from "./dispatch.ts";
-import { serveSocket } from "./socket.ts";
-import { serveVirtioPort } from "./virtio.ts";
+import { serveSocket } from "./transport/socket.ts";
+import { serveVirtioPort } from "./transport/virtio.ts";
 
 export interface QemuOptions {
   /** A Unix socket to serve in place of the virtio-serial port. */

@@ -1,10 +1,10 @@
 import { LIMITS } from "../../model/limits.ts";
 import type { Clock } from "../../model/ports.ts";
 import type { Dispatch } from "./dispatch.ts";
-import { readPlainRequest } from "./plain-request.ts";
-import { ProtocolError } from "./protocol-error.ts";
-import { errorLine, type Request, toRequest } from "./request.ts";
-import { RequestStream } from "./stream.ts";
+import { readPlainRequest } from "./wire/plain-request.ts";
+import { ProtocolError } from "./wire/protocol-error.ts";
+import { errorLine, type Request, toRequest } from "./wire/request.ts";
+import { RequestStream } from "./wire/stream.ts";
 
 /** How long a slow command may keep a ping or a sync waiting behind it. */
 export const OVERTAKE_AFTER_MS = 250;

@@ -1,8 +1,8 @@
 import type { Transport, Vmtools } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
 import { same } from "../../model/same.ts";
-import { sleep } from "../../model/sleep.ts";
 import type { ChannelStatus } from "../../model/status.ts";
+import { sleep } from "../../runtime/sleep.ts";
 import { commandHandlers } from "./commands.ts";
 import { openQuiesce } from "./quiesce.ts";
 import { Reporter } from "./reporter.ts";

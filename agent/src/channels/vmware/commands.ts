@@ -1,6 +1,6 @@
 import { answerVix, type CommandHandler, RESET_ANSWER, type Requester, VIX_COMMAND } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
-import { sleep } from "../../model/sleep.ts";
+import { sleep } from "../../runtime/sleep.ts";
 import { Name } from "./facts.ts";
 import { describeFailure } from "./failure.ts";
 import { toToolsState } from "./guest-description.ts";

@@ -1,6 +1,6 @@
 import type { Answer, CommandHandler, Requester } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
-import { sleep } from "../../model/sleep.ts";
+import { sleep } from "../../runtime/sleep.ts";
 import { describeFailure } from "./failure.ts";
 
 // Names and codes are from open-vm-tools, lib/include/vmware/guestrpc/vmbackup.h.

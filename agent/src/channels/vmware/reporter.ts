@@ -2,7 +2,7 @@ import { release, uptime } from "node:os";
 import type { Disk, OsInfo, Requester } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
 import type { GuestReport } from "../../model/report.ts";
-import { sleep } from "../../model/sleep.ts";
+import { sleep } from "../../runtime/sleep.ts";
 import { disksFact, hostNameFact, Name, networkFacts, osFact, STATUS_KEY, statusFact, toolsFacts } from "./facts.ts";
 import { describeFailure } from "./failure.ts";
 import { describeOs, toDisk, toNicInfo } from "./guest-description.ts";

@@ -1,0 +1,151 @@
+import { closeSync, constants, type FSWatcher, fstatSync, openSync, watch } from "node:fs";
+import { join } from "node:path";
+import { loadSystemCalls, systemError } from "../../../host/addon.ts";
+import { listFolder, readAttribute } from "../../../host/kernel-files.ts";
+import { AgentError, describeError, errorCode } from "../../../model/error.ts";
+import type { QemuContext } from "../commands/command.ts";
+import type { Dispatch } from "../dispatch.ts";
+import { Port } from "./port.ts";
+
+const PORT_NAME = "org.qemu.guest_agent.0";
+const PORT_CLASS = "sys/class/virtio-ports";
+/** A port gets its name a moment after its device node, and sysfs sends no event for that. */
+const RESCAN_MS = { first: 20, last: 60_000 } as const;
+/** Where no event will come: the port is held or failing, or /dev cannot be watched. */
+const RETRY_MS = 5000;
+/**
+ * How long after the start the port stays closed for want of a NIC to report. Hosts wait patiently for an agent
+ * that is not running yet, while an error from one that is can end Terraform's wait, and costs KubeVirt 10 s.
+ */
+const FIRST_OPEN_MS = { talosAway: 2000, noNics: 20_000 } as const;
+
+/** Finds the guest agent's virtio-serial port, whenever it appears, and serves it until `signal` aborts. */
+export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal: AbortSignal): Promise<void> {
+  const { root, view, clock } = context;
+  let open: { readonly fd: number; readonly port: Port } | undefined;
+  let watcher: FSWatcher | undefined;
+  let rescanMs: number = RESCAN_MS.first;
+  let cancelTimer = () => {};
+  let rival = view.current.rivals.qemu;
+  const startedAt = clock.now();
+  let holdingBack = false;
+  // The handler stays for good: a signal still on its way after a close would be fatal without it.
+  process.on("SIGIO", () => open?.port.service());
+
+  function lookAfter(ms: number): void {
+    cancelTimer();
+    cancelTimer = clock.after(ms, look);
+  }
+
+  function backOff(longest: number): void {
+    lookAfter(Math.min(rescanMs, longest));
+    rescanMs = Math.min(rescanMs * 2, RESCAN_MS.last);
+  }
+
+  function warn(state: "yielded" | "reconnecting", detail: string): void {
+    context.setStatus({ state, detail }, [`the QEMU guest agent port is not served: ${detail}`]);
+  }
+
+  function look(): void {
+    cancelTimer();
+    if (signal.aborted || open !== undefined) return;
+    if (rival) warn("yielded", "Talos runs ext-qemu-guest-agent");
+    else scan();
+  }
+
+  function scan(): void {
+    watcher ??= watchDevices();
+    const ports = listFolder(root, PORT_CLASS);
+    const name = ports.find((port) => readAttribute(root, PORT_CLASS, port, "name") === PORT_NAME);
+    const holdMs = name === undefined ? 0 : firstOpenAt() - clock.now();
+    holdingBack = holdMs > 0;
+    if (holdingBack) {
+      lookAfter(holdMs);
+      return;
+    }
+    if (name === undefined) context.setStatus({ state: "absent" });
+    else if (attach(`/dev/${name}`)) return;
+
+    const longest = name === undefined && watcher !== undefined ? RESCAN_MS.last : RETRY_MS;
+    if (ports.length === 0) lookAfter(longest);
+    else backOff(longest);
+  }
+
+  function firstOpenAt(): number {
+    const { report } = view.current;
+    if (report === undefined) return startedAt + FIRST_OPEN_MS.talosAway;
+    return report.nics.length === 0 ? startedAt + FIRST_OPEN_MS.noNics : startedAt;
+  }
+
+  function attach(device: string): boolean {
+    let fd: number | undefined;
+    try {
+      const system = loadSystemCalls();
+      fd = openSync(join(root, device), constants.O_RDWR | constants.O_NONBLOCK | constants.O_NOCTTY);
+      if (!fstatSync(fd).isCharacterDevice()) throw new AgentError("io", "not a character device");
+      const result = system.requestSigio(fd);
+      if (result < 0) throw systemError("ask for SIGIO", result);
+      open = { fd, port: new Port({ fd, system, dispatch, clock, onLost }) };
+    } catch (error) {
+      if (fd !== undefined) closeSync(fd);
+      if (errorCode(error) === "EBUSY") warn("yielded", `another program holds ${device}`);
+      else warn("reconnecting", `${device}: ${describeError(error)}`);
+      return false;
+    }
+    context.setStatus({ state: "connected", detail: device });
+    open.port.service();
+    return true;
+  }
+
+  function detach(): void {
+    if (open === undefined) return;
+    open.port.stop();
+    closeSync(open.fd);
+    open = undefined;
+  }
+
+  function onLost(error: AgentError): void {
+    detach();
+    context.setStatus({ state: "reconnecting", detail: error.message });
+    // The delay keeps growing, so that a port that opens and then fails cannot make this spin.
+    backOff(RETRY_MS);
+  }
+
+  function watchDevices(): FSWatcher | undefined {
+    try {
+      return watch(join(root, "dev"), (event, name) => {
+        // Each write to a device is a `change`.
+        if (event !== "rename" || name?.startsWith("vport") === false) return;
+        rescanMs = RESCAN_MS.first;
+        open?.port.service();
+        look();
+      }).on("error", stopWatching);
+    } catch {
+      return undefined;
+    }
+  }
+
+  function stopWatching(): void {
+    watcher?.close();
+    watcher = undefined;
+  }
+
+  return new Promise((resolve) => {
+    if (signal.aborted) return resolve();
+    view.subscribe(({ rivals }) => {
+      if (rivals.qemu !== rival) {
+        rival = rivals.qemu;
+        detach();
+      } else if (!holdingBack) return;
+      holdingBack = false;
+      look();
+    }, signal);
+    signal.addEventListener("abort", () => {
+      cancelTimer();
+      stopWatching();
+      detach();
+      resolve();
+    });
+    look();
+  });
+}

@@ -1,0 +1,157 @@
+import { AgentError, describeError } from "../../model/error.ts";
+import type { Clock, Logger, NodeControl, Storage } from "../../model/ports.ts";
+import type { Stage } from "../../model/snapshot.ts";
+import type { NodeView } from "../../model/view.ts";
+import type { Watched } from "../../model/watched.ts";
+import { Cell } from "../../runtime/cell.ts";
+import { selectFilesystems } from "./filesystems.ts";
+import { EPHEMERAL, nodeVolumes, type Volume, type Volumes } from "./volumes.ts";
+
+/** A freeze stalls etcd and every pod's writes. Kubernetes gives up on a silent node after 40 to 50 s. */
+export const THAW_AFTER_MS = 30_000;
+const THAW_RETRY_MS = 2000;
+/** A trim holds its volume open, so it goes in steps between which a freeze or an unmount can have its turn. */
+const TRIM_STEP_BYTES = 4 * 2 ** 30;
+/** Talos unmounts /var in these stages, before it stops the agent, and would wait for ever on a frozen one. */
+const GOING_DOWN: readonly Stage[] = ["rebooting", "shutting down", "resetting", "upgrading"];
+
+/** The bytes that were discarded on a volume, or why none were. */
+export type Trimmed = { readonly path: string } & ({ readonly bytes: number } | { readonly error: string });
+
+export interface NodeStorage extends Storage {
+  /** Discards free ranges of at least `minimum` bytes on each of the node's volumes. */
+  trim(minimum: number): Promise<Trimmed[]>;
+  /** Resolves after the abort, once no operation is under way and the last thaw was tried. */
+  readonly closed: Promise<void>;
+}
+
+export interface StorageOptions {
+  readonly root: string;
+  readonly node: Pick<NodeControl, "mounts">;
+  readonly view: Watched<NodeView>;
+  readonly clock: Clock;
+  readonly log: Logger;
+  readonly volumes?: Volumes;
+}
+
+export function openStorage(options: StorageOptions, signal: AbortSignal): NodeStorage {
+  const { root, node, view, clock, log, volumes = nodeVolumes(root) } = options;
+  const frozen = new Cell(false);
+  let cancelTimer = () => {};
+  let queue: Promise<unknown> = Promise.resolve();
+
+  /** A thaw must not overtake the freeze that it is meant to undo. */
+  function inTurn<T>(operation: () => Promise<T> | T): Promise<T> {
+    const result = queue.then(operation);
+    queue = result.catch(() => {});
+    return result;
+  }
+
+  function refuseUnlessIdle(action: string): void {
+    const { stage } = view.current;
+    if (signal.aborted) throw new AgentError("refused", `cannot ${action}: the agent is stopping`);
+    if (GOING_DOWN.includes(stage)) throw new AgentError("refused", `cannot ${action}: Talos is ${stage}`);
+    if (frozen.current) throw new AgentError("refused", `cannot ${action}: the file systems are frozen`);
+  }
+
+  function thawLater(ms: number, reason: string): void {
+    cancelTimer();
+    if (!signal.aborted) cancelTimer = clock.after(ms, () => thawUnasked(reason));
+  }
+
+  async function freeze(): Promise<number> {
+    refuseUnlessIdle("freeze");
+    const all = volumes.list();
+    // Flushing /var first also shortens the time for which a freeze stalls its writers.
+    for (const volume of all) {
+      // A flush promises nothing, as it counts no file system. One bad volume must not fail every snapshot.
+      await volumes.flush(volume).catch((error) => log.warn("flush failed", { cause: describeError(error) }));
+    }
+    refuseUnlessIdle("freeze");
+    const count = view.current.settings.freeze === "var" ? await freezeEphemeral(all) : 0;
+    thawLater(THAW_AFTER_MS, `the host sent no thaw within ${THAW_AFTER_MS / 1000} s`);
+    frozen.set(true);
+    return count;
+  }
+
+  async function freezeEphemeral(all: readonly Volume[]): Promise<number> {
+    const ephemeral = all.find(({ path }) => path === EPHEMERAL);
+    if (ephemeral === undefined) {
+      log.warn(`nothing to freeze: no volume is mounted at ${EPHEMERAL}`);
+      return 0;
+    }
+    await volumes.freeze(ephemeral);
+    log.info(`froze ${EPHEMERAL}`);
+    return 1;
+  }
+
+  /** A `reason` is given when the host did not ask. */
+  function thaw(reason?: string): number {
+    let thawed: boolean;
+    try {
+      thawed = volumes.thaw();
+    } catch (error) {
+      thawLater(THAW_RETRY_MS, "the last thaw failed");
+      throw error;
+    }
+    cancelTimer();
+    frozen.set(false);
+    if (thawed && reason === undefined) log.info(`thawed ${EPHEMERAL}`);
+    if (thawed && reason !== undefined) log.warn(`thawed ${EPHEMERAL}`, { reason });
+    return thawed ? 1 : 0;
+  }
+
+  function thawUnasked(reason: string): Promise<unknown> {
+    return inTurn(() => thaw(reason)).catch((error) => log.error("thaw failed", { cause: describeError(error) }));
+  }
+
+  async function trimVolume(volume: Volume, minimum: number): Promise<number> {
+    let bytes = 0;
+    let start = 0;
+    do {
+      bytes += await inTurn(() => {
+        refuseUnlessIdle("trim");
+        return volumes.trim(volume, start, TRIM_STEP_BYTES, minimum);
+      });
+      start += TRIM_STEP_BYTES;
+    } while (start < volume.sizeBytes);
+    return bytes;
+  }
+
+  async function trim(minimum: number): Promise<Trimmed[]> {
+    refuseUnlessIdle("trim");
+    const results: Trimmed[] = [];
+    for (const volume of volumes.list()) {
+      try {
+        results.push({ path: volume.path, bytes: await trimVolume(volume, minimum) });
+      } catch (error) {
+        results.push({ path: volume.path, error: describeError(error) });
+      }
+    }
+    return results;
+  }
+
+  if (volumes.isMarkedFrozen()) {
+    frozen.set(true);
+    thawUnasked("an earlier run of the agent left it frozen");
+  }
+
+  let lastStage = view.current.stage;
+  view.subscribe(({ stage }) => {
+    if (stage !== lastStage && GOING_DOWN.includes(stage)) thawUnasked(`Talos is ${stage}`);
+    lastStage = stage;
+  }, signal);
+
+  return {
+    frozen,
+    filesystems: async (caller) => selectFilesystems(root, await node.mounts(caller)),
+    freeze: () => inTurn(freeze),
+    thaw: () => inTurn(() => thaw()),
+    trim,
+    closed: new Promise((resolve) => {
+      const finish = () => thawUnasked("the agent is stopping").then(() => resolve());
+      if (signal.aborted) finish();
+      else signal.addEventListener("abort", finish, { once: true });
+    }),
+  };
+}

@@ -1,0 +1,129 @@
+import type { ConfigChange } from "../../model/snapshot.ts";
+import type { OpenWrite } from "../boot-memory.ts";
+
+// Talos shows an apply as a save and then an activation. A try has only the activation, and a staged change only the
+// save. Up to Talos 1.12 the halves of two applies can interleave.
+
+export const DISPLACED = {
+  try: "a config change in try mode began just as the agent wrote, and was ended early",
+  staged: "a config change was staged just as the agent wrote, and was erased: stage it again",
+  twice: "the config was changed twice just as the agent wrote: check that the first change is still there",
+  unchecked: "changes made just as the agent wrote could not be checked: see that the latest is still in the config",
+} as const;
+
+/** What our writes did to other writers' changes. */
+export interface Review {
+  /** Another writer's config that has to go back, as it is no longer both running and saved. */
+  readonly lost?: string;
+  /** The running and the saved config differ only because two applies interleaved. Nothing is pending. */
+  readonly torn: boolean;
+  /** About what cannot be put back. */
+  readonly warnings: readonly string[];
+  /** The writes that have taken effect. */
+  readonly landed: readonly OpenWrite[];
+}
+
+/** One call that changed the config. Its halves are positions in the history. */
+interface Apply {
+  readonly text: string;
+  readonly write?: OpenWrite;
+  /** For one of ours: the latest version of the active config from which this text was planned. */
+  readonly plannedFrom?: number;
+  readonly saved?: number;
+  activated?: number;
+  version?: number;
+}
+
+type Whole = Required<Pick<Apply, "saved" | "activated" | "version">> & Apply;
+
+const isWhole = (apply: Apply | undefined): apply is Whole =>
+  apply?.saved !== undefined && apply.activated !== undefined;
+
+/** `history` follows the last check of the oldest of `writes`. It may lack its first changes. */
+export function reviewWrites(
+  writes: readonly OpenWrite[],
+  history: readonly ConfigChange[],
+  sha256: (text: string) => string,
+): Review {
+  const applies = appliesIn(history, writes, sha256);
+  const lastBefore = (half: "saved" | "activated", position = history.length) =>
+    applies.find((apply) => apply[half] === history.slice(0, position).findLastIndex(({ id }) => id === ID_OF[half]));
+  const ours = applies.filter(isWhole).filter(({ write }) => write);
+  const theirs = applies.filter(isWhole).filter(({ write }) => !write);
+  const { previous } = history.find(({ id }) => id === "active") ?? {};
+  const base = previous?.text;
+  // A rollback is an activation alone too, and so is no loss. Nor is a save of what was running anyway.
+  const isKnown = ({ text }: Apply) => text === base || applies.some((apply) => isWhole(apply) && apply.text === text);
+  const warnings = new Set<string>();
+  // A write that comes very late may replace a config from before the last check.
+  const checked = writes[0]?.checked.active ?? 0;
+  if (previous?.version === checked) theirs.unshift({ ...previous, saved: -1, activated: -1 });
+  else if (ours.some(({ plannedFrom = 0 }) => plannedFrom < checked)) warnings.add(DISPLACED.unchecked);
+  // When someone else sends the very text that we sent, the later of the two applies may be ours.
+  const wasSent = (sent: string, by: Whole) => ours.some(({ text, saved }) => text === sent && saved <= by.saved);
+  for (const write of applies.filter(isWhole).filter((apply) => wasSent(apply.text, apply))) {
+    const [running, saved] = [lastBefore("activated", write.activated), lastBefore("saved", write.saved)];
+    if (running && !isWhole(running) && !isKnown(running)) warnings.add(DISPLACED.try);
+    if (saved && !isWhole(saved) && !saved.write && !isKnown(saved)) warnings.add(DISPLACED.staged);
+  }
+
+  let lost: string | undefined;
+  for (const [index, change] of theirs.entries()) {
+    const next = theirs[index + 1];
+    if (next && next.text !== change.text && wasSent(next.text, change)) warnings.add(DISPLACED.twice);
+    const isLater = ({ saved, activated }: Whole) => saved > change.saved || activated > change.activated;
+    const last = ours.findLast((write) => isLater(write) && (!next || write.activated < next.activated));
+    if (last === undefined || (last.plannedFrom ?? 0) >= change.version || last.text === change.text) continue;
+    // The next change may be a whole config, or a patch on our write and so without this one.
+    if (next === undefined) lost = change.text;
+    else if (next.text !== change.text) warnings.add(DISPLACED.twice);
+  }
+  // A try that was rolled back leaves the last whole apply running.
+  const running = [...ours, ...theirs].sort((a, b) => a.activated - b.activated).at(-1);
+  const saved = lastBefore("saved");
+  const torn = isWhole(saved) && running?.text === lastBefore("activated")?.text && running?.text !== saved.text;
+  return {
+    lost: lost ?? (torn ? running?.text : undefined),
+    torn,
+    warnings: [...warnings],
+    landed: ours.flatMap(({ write }) => write ?? []),
+  };
+}
+
+const ID_OF = { saved: "persistent", activated: "active" } as const;
+
+/** Pairs the halves. A write accounts for one apply at most: the user may apply the very same text later. */
+function appliesIn(
+  history: readonly ConfigChange[],
+  writes: readonly OpenWrite[],
+  sha256: (text: string) => string,
+): Apply[] {
+  const applies: Apply[] = [];
+  let activeVersion = (history.find(({ id }) => id === "active")?.current.version ?? Number.POSITIVE_INFINITY) - 1;
+  const begin = (text: string, saved: number): Apply => {
+    const hash = sha256(text);
+    const alike = writes.filter((write) => write.hash === hash && write.over.active <= activeVersion);
+    const write = alike.findLast((write) => !applies.some((apply) => apply.write === write));
+    const apply = { text, saved, write, plannedFrom: write && alike.at(-1)?.over.active };
+    applies.push(apply);
+    return apply;
+  };
+  for (const [position, { id, current }] of history.entries()) {
+    const { text, version } = current;
+    const before = history[position - 1];
+    if (id === "persistent") {
+      const endsFirst = version === 1 && before?.current.version === 1 && before.current.text === text;
+      if (!endsFirst) begin(text, position);
+      continue;
+    }
+    const staged = applies.findLast((apply) => !apply.write && apply.saved !== undefined);
+    const awaiting = [...applies.filter(({ write }) => write), ...(staged ? [staged] : [])];
+    const half = awaiting.find((apply) => apply.activated === undefined && apply.text === text);
+    // Talos takes a boot's first config the other way round: the save follows.
+    const apply = half ?? (version === 1 ? begin(text, position + 1) : undefined);
+    if (apply) Object.assign(apply, { activated: position, version });
+    else applies.push({ text, activated: position, version });
+    activeVersion = version;
+  }
+  return applies;
+}

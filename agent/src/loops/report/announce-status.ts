@@ -1,0 +1,36 @@
+import type { Logger } from "../../model/ports.ts";
+import type { Status } from "../../model/status.ts";
+import type { NodeView } from "../../model/view.ts";
+import type { Watched } from "../../model/watched.ts";
+
+/** Enough for any boot's warnings, and a bound for metadata that keeps changing under `FOLLOW=live`. */
+const REMEMBERED_WARNINGS = 1000;
+
+/** Puts each change of the status on the console in one short line, and each warning once. */
+export function announceStatus(view: Watched<NodeView>, log: Logger, signal: AbortSignal): void {
+  let last = view.current.status;
+  const warned = new Set<string>();
+  const announce = (status: Status) => {
+    if (status.state !== last.state || status.cause !== last.cause) {
+      const level = status.state === "refused" ? "error" : status.state === "degraded" ? "warn" : "info";
+      log[level](`${status.state}: ${status.cause}`, status.source === null ? {} : { source: status.source });
+    }
+    for (const key of ["addresses", "vips"] as const) {
+      if (status[key].join() !== last[key].join()) log.info(`${key}: ${status[key].join(", ") || "none"}`);
+    }
+    for (const name of ["vmware", "qemu"] as const) {
+      const { state, detail } = status.channels[name];
+      const before = last.channels[name];
+      if (state === before.state && (state !== "absent" || detail === before.detail)) continue;
+      log.info(`${name} channel ${state}${detail ? `: ${detail}` : ""}`);
+    }
+    if (warned.size > REMEMBERED_WARNINGS) warned.clear();
+    for (const warning of status.warnings) {
+      if (!warned.has(warning)) log.warn(warning);
+      warned.add(warning);
+    }
+    last = status;
+  };
+  announce(last);
+  view.subscribe(({ status }) => status !== last && announce(status), signal);
+}

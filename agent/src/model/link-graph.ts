@@ -1,0 +1,73 @@
+import { type Ip, ipOf } from "./address.ts";
+import type { LinkIntent, MatchedLink } from "./intent.ts";
+import { isPhysical, type LinkStatus, ownMac } from "./snapshot.ts";
+
+/** The links that `link` is built on: their names, or in an Intent their ids. */
+export function lowerLinks(link: MatchedLink | LinkIntent): readonly string[] {
+  if (link.kind === "ethernet") return [];
+  return link.kind === "vlan" ? [link.parent] : link.members;
+}
+
+/** The names of `seeds` and of every link that is stacked with one of them, above or below. */
+export function stackedWith(links: readonly MatchedLink[], seeds: Iterable<string>): Set<string> {
+  const neighbours = new Map<string, string[]>(links.map((link) => [link.name, [...lowerLinks(link)]]));
+  for (const link of links) {
+    for (const lower of lowerLinks(link)) neighbours.get(lower)?.push(link.name);
+  }
+  const found = new Set(seeds);
+  // A Set's iterator also visits what is added on the way.
+  for (const name of found) {
+    for (const neighbour of neighbours.get(name) ?? []) found.add(neighbour);
+  }
+  return found;
+}
+
+/** The static addresses, best first: in file order, but those beside a default route first and those in a VRF last. */
+export function staticAddresses(links: readonly MatchedLink[]): Ip[] {
+  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  const rank = ({ name, routes }: MatchedLink) =>
+    inVrf.has(name) ? 2 : Number(!routes.some(({ to, table }) => to.endsWith("/0") && table === undefined));
+  return links.toSorted((a, b) => rank(a) - rank(b)).flatMap((link) => link.addresses.map(ipOf));
+}
+
+export function renameLinks(links: readonly MatchedLink[], nameOf: (link: MatchedLink) => string): MatchedLink[] {
+  const names = new Map(links.map((link) => [link.name, nameOf(link)]));
+  const renamed = (name: string) => names.get(name) ?? name;
+  return links.map((link) => {
+    const name = renamed(link.name);
+    if (link.kind === "ethernet") return { ...link, name };
+    return link.kind === "vlan"
+      ? { ...link, name, parent: renamed(link.parent) }
+      : { ...link, name, members: link.members.map(renamed) };
+  });
+}
+
+/** Links from a ledger, under the names that their NICs have in this boot. */
+export function withCurrentNames(links: readonly MatchedLink[], present: readonly LinkStatus[]): MatchedLink[] {
+  const nics = present.filter(isPhysical);
+  const names = new Map(nics.map((nic) => [ownMac(nic), nic.name]));
+  const taken = new Set(names.values());
+  return renameLinks(links, (link) => {
+    if (link.kind !== "ethernet" || link.mac === "") return link.name;
+    // A NIC that is late or gone must not be mistaken for the one that now has its old name.
+    return names.get(link.mac) ?? (taken.has(link.name) ? macName(link.mac) : link.name);
+  });
+}
+
+/** A link name of the kernel's greatest length that depends on the MAC alone. */
+export function macName(mac: string): string {
+  return `nic${mac.replaceAll(":", "")}`;
+}
+
+/** Links under the names that Talos gives them: it derives a VLAN's name from its parent's. */
+export function withTalosNames(links: readonly MatchedLink[], sha256: (text: string) => string): MatchedLink[] {
+  const byName = new Map(links.map((link) => [link.name, link]));
+  const nameOf = (name: string, depth = 0): string => {
+    const link = byName.get(name);
+    if (link?.kind !== "vlan" || depth > 8) return name;
+    const parent = nameOf(link.parent, depth + 1);
+    // Talos's nethelpers.VLANLinkName: a parent of over 10 characters is shortened with a hash.
+    return `${parent.length <= 10 ? parent : parent.slice(0, 4) + sha256(parent).slice(0, 6)}.${link.vlanId}`;
+  };
+  return renameLinks(links, (link) => nameOf(link.name));
+}

@@ -1,0 +1,89 @@
+import { LIMITS } from "../../model/limits.ts";
+import { emptyNotes, type Field, readDocument, textOf } from "../document/field.ts";
+import { attempt } from "../document/refused.ts";
+import { peek } from "../document/section.ts";
+import { decodeMetadataText } from "../document/text.ts";
+import { booleanOf, parseDomainName } from "../document/values.ts";
+import { CLOUD_CONFIG } from "../keys.ts";
+import type { DecodeValue, Reading } from "../reading.ts";
+
+// User data is secret and is mostly meant for others. So nothing here refuses, and no message tells of its contents.
+
+const HEADER = /^\s*(?:## *template: *jinja\s+)?#cloud-config *(?:\n|$)/i;
+/** Bounds the YAML that is parsed for the sake of a name. */
+const MOST_PARSED = 64 * 1024;
+const MOST_PARTS = 32;
+
+export function isUserData(text: string): boolean {
+  return HEADER.test(text) || isMultipart(text);
+}
+
+/** Takes the host name from `#cloud-config` user data, where Proxmox puts it, if the metadata has none. */
+export function readUserData(reading: Reading, bytes: Uint8Array, source: string): void {
+  const warn = (reason: string) => reading.notes.warnings.push(`${source}: ${reason}`);
+  if (bytes.length > LIMITS.userDataBytes) {
+    warn("not read for a host name: it is past the limit of 4 MiB of user data");
+    return;
+  }
+  const text = decodeMetadataText(bytes, source);
+  if (!text.ok) return;
+  const found = attempt(() => cloudConfigsIn(text.value, reading.decodeValue).map(hostnameIn).findLast(Boolean));
+  if (found.ok && found.value === undefined) return;
+  const name = found.ok && found.value ? parseDomainName(found.value) : undefined;
+  if (reading.hostname === undefined) {
+    reading.hostname = name;
+    if (name === undefined) warn("its host name is not valid, and is ignored");
+  } else if (name !== undefined && firstLabel(name) !== firstLabel(reading.hostname)) {
+    warn(`its host name has no effect, as the metadata names the node ${reading.hostname}`);
+  }
+}
+
+function firstLabel(name: string): string | undefined {
+  return name.toLowerCase().split(".")[0];
+}
+
+function isMultipart(text: string): boolean {
+  return /^(?:Content-Type|MIME-Version):/i.test(text) && /^Content-Type: *multipart\//im.test(text.slice(0, 1024));
+}
+
+function cloudConfigsIn(text: string, decodeValue: DecodeValue): string[] {
+  if (HEADER.test(text)) return [text];
+  const boundary = isMultipart(text) ? /boundary="?([^"\n;]+)/i.exec(text.slice(0, 1024))?.[1] : undefined;
+  if (boundary === undefined) return [];
+  return text.split(`\n--${boundary}`, MOST_PARTS).flatMap((part) => {
+    const split = part.indexOf("\n\n");
+    const [headers, body] = [part.slice(0, split), part.slice(split + 2)];
+    if (split < 0 || !/^Content-Type: *text\/cloud-config\b/im.test(headers)) return [];
+    if (!/^Content-Transfer-Encoding: *base64/im.test(headers)) return body;
+    const bytes = decodeValue(new TextEncoder().encode(body), "base64", "user data", LIMITS.userDataBytes / MOST_PARTS);
+    const decoded = bytes.ok ? decodeMetadataText(bytes.value, "user data") : bytes;
+    return decoded.ok ? decoded.value : [];
+  });
+}
+
+function hostnameIn(cloudConfig: string): string | undefined {
+  const root = readDocument(namingPart(cloudConfig), { source: "user data", notes: emptyNotes() });
+  const given = (key: (typeof CLOUD_CONFIG.read)[number]): Field | undefined => {
+    const field = peek(root, key);
+    return field?.value === "" ? undefined : field;
+  };
+  if (booleanOf(given("preserve_hostname"))) return undefined;
+  const preferred = booleanOf(given("prefer_fqdn_over_hostname")) ? given("fqdn") : undefined;
+  const name = preferred ?? given("hostname") ?? given("fqdn");
+  return name && textOf(name);
+}
+
+/** Cuts the top-level keys that name the host out of the first document, so that a fault elsewhere does not matter. */
+function namingPart(cloudConfig: string): string {
+  const first = /^( *)(?!---|%)([^\s#])/m.exec(cloudConfig);
+  if (first === null) return "";
+  const [, indent = "", opening] = first;
+  const [body = ""] = cloudConfig.slice(first.index).split(/^(?:---|\.\.\.)(?: |$)/m, 1);
+  if (opening === "{") return body.length <= MOST_PARSED ? body : "";
+  if (indent.length > 64) return "";
+  const entry = new RegExp(
+    `^${indent}["']?(?:${CLOUD_CONFIG.read.join("|")})["']? *:.*(?:\\n${indent} .*){0,2}`,
+    "gim",
+  );
+  return (body.match(entry) ?? []).join("\n").slice(0, MOST_PARSED / MOST_PARTS);
+}

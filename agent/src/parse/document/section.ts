@@ -1,0 +1,120 @@
+import { quote } from "../../model/quote.ts";
+import { entriesOf, type Field, fail, isEmpty, warn } from "./field.ts";
+import { sameTree } from "./tree.ts";
+import { parseBoolean } from "./values.ts";
+
+/** The keys that one kind of map may have. They are matched in any letter case, and `_` equals `-`. */
+export interface Keys<Read extends string = string> {
+  /** The reader gets these. */
+  readonly read: readonly Read[];
+  /** These ask nothing of the node, and generators always write them. */
+  readonly quiet?: readonly string[];
+  /** These get a warning, unless they are empty or have the value in `harmless`. */
+  readonly ignored?: readonly string[];
+  readonly harmless?: Readonly<Record<string, string | boolean>>;
+  /** Keys that people put here by mistake, and where they belong. They are refused unless `refuse` is `none`. */
+  readonly misplaced?: readonly { readonly names: readonly string[]; readonly home: string }[];
+  /**
+   * Which unknown keys are refused; the others get a warning. The default is `misspelt`: without its `adresses`,
+   * a NIC would lose its DHCP lease and get nothing. `all` is for maps where any key may change the meaning.
+   */
+  readonly refuse?: "all" | "misspelt" | "none";
+}
+
+/** In file order. A key with a null or empty text is absent. */
+export type Section<Read extends string> = { readonly [Key in Read]?: Field };
+
+export function foldKey(key: string): string {
+  return key.toLowerCase().replaceAll("_", "-");
+}
+
+const indexes = new WeakMap<Keys, Map<string, string>>();
+
+function indexOf(keys: Keys): Map<string, string> {
+  let index = indexes.get(keys);
+  if (!index) {
+    index = new Map([...keys.read, ...(keys.quiet ?? []), ...(keys.ignored ?? [])].map((key) => [foldKey(key), key]));
+    indexes.set(keys, index);
+  }
+  return index;
+}
+
+/** Picks the keys to be read from a map, and accounts for every other key in it. */
+export function readSection<Read extends string>(field: Field | undefined, keys: Keys<Read>): Section<Read> {
+  const index = indexOf(keys);
+  const section: { [Key in Read]?: Field } = {};
+  for (const entry of entriesOf(field)) {
+    const key = index.get(entry.key) ?? index.get(foldKey(entry.key));
+    if (key === undefined) {
+      reportUnknown(entry, keys);
+    } else if (isRead(key, keys)) {
+      if (typeof entry.value === "string" && isEmpty(entry.value)) continue;
+      const earlier = section[key];
+      if (earlier && !sameTree(earlier.value, entry.value)) {
+        fail(entry, `this key is a duplicate of line ${earlier.line}, with another value`);
+      }
+      section[key] = entry;
+    } else if (keys.ignored?.includes(key) && !isHarmless(entry, key, keys)) {
+      warn(entry, "has no effect on Talos");
+    }
+  }
+  return section;
+}
+
+/** One key of a map, for a look ahead that decides how the map is read. */
+export function peek(field: Field, key: string): Field | undefined {
+  if (!(field.value instanceof Map)) return undefined;
+  const wanted = foldKey(key);
+  for (const [written, { value, line }] of field.value) {
+    if (written.length === wanted.length && foldKey(written) === wanted) {
+      return { value, line, input: field.input, parent: field, key: written };
+    }
+  }
+  return undefined;
+}
+
+export function required<Read extends string>(section: Section<Read>, key: Read, owner: Field): Field {
+  return section[key] ?? fail(owner, `${key} is missing`);
+}
+
+function isRead<Read extends string>(key: string, keys: Keys<Read>): key is Read {
+  return (keys.read as readonly string[]).includes(key);
+}
+
+function isHarmless({ value }: Field, key: string, keys: Keys): boolean {
+  // In a network config an empty list or map can ask for something, as `link-local: []` does.
+  if (isEmpty(value)) return typeof value === "string" || keys.refuse === "none";
+  const harmless = keys.harmless?.[key];
+  if (typeof value !== "string" || harmless === undefined) return false;
+  return harmless === (typeof harmless === "boolean" ? parseBoolean(value.trim()) : value.trim().toLowerCase());
+}
+
+function reportUnknown(entry: Field & { readonly key: string }, keys: Keys): void {
+  const written = foldKey(entry.key);
+  // `mtu:9000` in braces, or `dhcp4=true`, is one key without a value.
+  const glued = /^([a-z][\w-]*)\s*[:=]/.exec(written)?.[1];
+  const home = keys.misplaced?.find(({ names }) => names.includes(written))?.home;
+  const { refuse = "misspelt" } = keys;
+  if (home !== undefined) {
+    (refuse === "none" ? warn : fail)(entry, `has no effect here: it belongs ${home}`);
+    return;
+  }
+  const meant = keys.read.find((key) => key === glued || looksLike(written, key));
+  const hint = meant === undefined ? "" : `; did you mean ${quote(glued === meant ? `${meant}: ...` : meant)}?`;
+  if (refuse === "all" || (refuse === "misspelt" && meant !== undefined)) fail(entry, `unknown key${hint}`);
+  warn(entry, `unknown key, ignored${hint}`);
+}
+
+/** True for one slip of the keyboard, or two neighbouring ones in a longer word. */
+function looksLike(written: string, key: string): boolean {
+  if (Math.abs(written.length - key.length) > 2) return false;
+  const known = foldKey(key);
+  const shorter = Math.min(written.length, known.length);
+  let start = 0;
+  while (start < shorter && written[start] === known[start]) start++;
+  let end = 0;
+  while (start + end < shorter && written.at(-1 - end) === known.at(-1 - end)) end++;
+  const differing = Math.max(written.length, known.length) - start - end;
+  const swapped = written[start] === known[start + 1] && written[start + 1] === known[start];
+  return differing === 1 ? start + end >= 2 : differing === 2 && (swapped || start + end >= 5);
+}

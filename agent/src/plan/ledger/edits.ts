@@ -1,0 +1,119 @@
+import { isRecord, same } from "../../model/same.ts";
+import { kindOf, listAt, type Value, valueAt, withoutEmpty } from "../config/config-values.ts";
+
+type Fields = Readonly<Record<string, Value>>;
+
+/** A place in the config: the kind of a document that occurs once, then keys. */
+export type Path = readonly [kind: string, ...keys: string[]];
+
+/** One reversible change to a config. The ledger stores these, so their shape is part of its format. */
+export type Edit =
+  /** A map or list made to hold later edits. `wasNull`: its key was there already, with no value. */
+  | { readonly op: "create"; readonly path: Path; readonly wasNull?: boolean }
+  /** Fields that only make sense together, set on a map. `was` has the earlier values of those that had one. */
+  | { readonly op: "set"; readonly path: Path; readonly value: Fields; readonly was?: Fields }
+  | { readonly op: "append"; readonly path: Path; readonly value: Value }
+  | { readonly op: "document"; readonly value: Value };
+
+/** A config's values under edit. A removed document leaves a hole, so that the others keep their places. */
+export class Draft {
+  readonly documents: Value[];
+  readonly edits: Edit[] = [];
+
+  constructor(documents: readonly Value[]) {
+    this.documents = [...documents];
+  }
+
+  get(path: Path): Value {
+    const [kind, ...keys] = path;
+    return valueAt(this.documents[this.#indexOf(kind)], ...keys);
+  }
+
+  set(path: Path, value: Fields): void {
+    const map = this.#create(path, {});
+    const earlier = Object.keys(value).filter((key) => valueAt(map, key) !== undefined);
+    const was = earlier.length > 0 ? Object.fromEntries(earlier.map((key) => [key, valueAt(map, key)])) : undefined;
+    this.#put(path, { ...(isRecord(map) ? map : {}), ...value });
+    this.edits.push({ op: "set", path, value, was });
+  }
+
+  append(path: Path, values: readonly Value[]): void {
+    if (values.length === 0) return;
+    this.#put(path, [...listAt(this.#create(path, [])), ...values]);
+    for (const value of values) this.edits.push({ op: "append", path, value });
+  }
+
+  addDocument(value: Value): void {
+    this.documents.push(value);
+    this.edits.push({ op: "document", value });
+  }
+
+  /** Takes back each of `edits` that is still as it was made. Returns false if any was not: that one is the user's. */
+  undo(edits: readonly Edit[]): boolean {
+    return edits
+      .toReversed()
+      .map((edit) => this.#undoOne(edit))
+      .every(Boolean);
+  }
+
+  #undoOne(edit: Edit): boolean {
+    if (edit.op === "document") {
+      const index = this.documents.findLastIndex(sameAs(edit.value));
+      if (index >= 0) this.documents[index] = undefined;
+      return index >= 0;
+    }
+    const current = this.get(edit.path);
+    if (edit.op === "create") {
+      if (same(current, {}) || same(current, [])) this.#put(edit.path, edit.wasNull ? null : undefined);
+      return true;
+    }
+    if (edit.op === "append") {
+      const index = listAt(current).findLastIndex(sameAs(edit.value));
+      if (index >= 0) this.#put(edit.path, listAt(current).toSpliced(index, 1));
+      return index >= 0;
+    }
+    const fields = Object.entries(edit.value);
+    if (!isRecord(current) || !fields.every(([key, value]) => key in current && sameAs(value)(current[key])))
+      return false;
+    this.#put(
+      edit.path,
+      fields.reduce<Value>((map, [key]) => withValue(map, [key], valueAt(edit.was, key)), current),
+    );
+    return true;
+  }
+
+  #create(path: Path, empty: Value): Value {
+    const [kind, ...keys] = path;
+    const current = this.get(path);
+    if (keys.length === 0 || (current !== undefined && current !== null)) return current;
+    this.#create([kind, ...keys.slice(0, -1)], {});
+    this.#put(path, empty);
+    this.edits.push({ op: "create", path, wasNull: current === null || undefined });
+    return empty;
+  }
+
+  #put([kind, ...keys]: Path, value: Value): void {
+    const index = this.#indexOf(kind);
+    this.documents[index] = withValue(this.documents[index], keys, value);
+  }
+
+  #indexOf(kind: string): number {
+    return this.documents.findIndex((document) => kindOf(document) === kind);
+  }
+}
+
+/** `talosctl patch` writes the whole config again, with some empty fields added and others dropped. */
+function sameAs(recorded: Value): (value: Value) => boolean {
+  const essence = withoutEmpty(recorded);
+  return (value) => same(value, recorded) || (essence !== undefined && same(withoutEmpty(value), essence));
+}
+
+/** A copy of `root` with `value` at `keys`, or without that key if `value` is undefined. */
+function withValue(root: Value, [key, ...rest]: readonly string[], value: Value): Value {
+  if (key === undefined) return value;
+  const map = isRecord(root) ? root : {};
+  const inner = withValue(valueAt(map, key), rest, value);
+  return inner === undefined
+    ? Object.fromEntries(Object.entries(map).filter(([name]) => name !== key))
+    : { ...map, [key]: inner };
+}

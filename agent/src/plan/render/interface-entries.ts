@@ -1,0 +1,91 @@
+import type { MatchedLink } from "../../model/intent.ts";
+import { type LinkStatus, ownMac } from "../../model/snapshot.ts";
+import type { Value } from "../config/config-values.ts";
+import { acceptedBondOptions } from "./bond-options.ts";
+
+type Fields = Record<string, Value>;
+
+export function defined(fields: Fields): Fields {
+  return Object.fromEntries(
+    Object.entries(fields).filter(([, value]) => value !== undefined && !(Array.isArray(value) && value.length === 0)),
+  );
+}
+
+/** The field by which Talos finds the NIC with this MAC. Some drivers give no permanent address. */
+export function macField(mac: string, present: readonly LinkStatus[]): "permanentAddr" | "hardwareAddr" {
+  const nic = present.find((link) => link.kind === "" && ownMac(link) === mac);
+  return nic !== undefined && nic.permanentMac === undefined ? "hardwareAddr" : "permanentAddr";
+}
+
+/**
+ * The `machine.network.interfaces` entries for `links`: the one shape that every Talos has, and that leaves the other
+ * NICs' default DHCP running. NICs are selected by MAC, so the entries outlive a renaming and do nothing on a clone.
+ */
+export function interfaceEntries(
+  links: readonly MatchedLink[],
+  present: readonly LinkStatus[],
+  warnings: string[],
+): Value[] {
+  const byName = new Map(links.map((link) => [link.name, link]));
+  const bridgeOf = new Map(
+    links.flatMap((link) => (link.kind === "bridge" ? link.members.map((name) => [name, link.name]) : [])),
+  );
+  const selectorOf = (link: MatchedLink | undefined) =>
+    link?.kind === "ethernet" && link.mac !== ""
+      ? { [macField(link.mac, present)]: link.mac, physical: true }
+      : undefined;
+  const vlansOn = new Map<string, Value[]>();
+  for (const link of links) {
+    if (link.kind !== "vlan") continue;
+    vlansOn.set(link.parent, [
+      ...(vlansOn.get(link.parent) ?? []),
+      defined({ vlanId: link.vlanId, ...addressing(link) }),
+    ]);
+  }
+
+  const ownFields = (link: MatchedLink): Fields => {
+    if (link.kind === "bridge") {
+      // NICs join through `bridgePort`, since this list takes names only.
+      const interfaces = link.members.filter((name) => selectorOf(byName.get(name)) === undefined);
+      return { bridge: { ...defined({ interfaces }), stp: { enabled: link.stp ?? false } } };
+    }
+    if (link.kind !== "bond") return {};
+    const { options, dropped } = acceptedBondOptions(link.options);
+    for (const key of dropped)
+      warnings.push(`${link.name}: the bond option ${key} has no effect with its other options`);
+    const selectors = link.members.map((name) => selectorOf(byName.get(name)));
+    const members = selectors.includes(undefined) ? { interfaces: link.members } : { deviceSelectors: selectors };
+    return { bond: defined({ ...members, ...options }) };
+  };
+
+  return links.flatMap((link) => {
+    const vlans = vlansOn.get(link.name);
+    if (link.kind === "vlan" || link.kind === "vrf") return vlans ? [{ interface: link.name, vlans }] : [];
+    const deviceSelector = selectorOf(link);
+    const master = deviceSelector && bridgeOf.get(link.name);
+    return defined({
+      ...(deviceSelector ? { deviceSelector } : { interface: link.name }),
+      ...ownFields(link),
+      bridgePort: master && { master },
+      ...addressing(link),
+      vlans,
+    });
+  });
+}
+
+function addressing({ addresses, routes, mtu, dhcp4, dhcp6 }: MatchedLink): Fields {
+  const options = defined({
+    routeMetric: dhcp4?.routeMetric || dhcp6?.routeMetric || undefined,
+    ipv4: dhcp6 && dhcp4 !== undefined,
+    ipv6: dhcp6 && true,
+  });
+  return {
+    addresses,
+    routes: routes
+      .filter((route) => route.table === undefined)
+      .map(({ to, via, from, metric, mtu }) => defined({ network: to, gateway: via, source: from, metric, mtu })),
+    mtu,
+    dhcp: (dhcp4 ?? dhcp6) && true,
+    dhcpOptions: Object.keys(options).length > 0 ? options : undefined,
+  };
+}

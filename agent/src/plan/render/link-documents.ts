@@ -1,0 +1,127 @@
+import type { MatchedLink, Route, RoutingRule } from "../../model/intent.ts";
+import { MAIN_TABLE } from "../../model/intent.ts";
+import { macName } from "../../model/link-graph.ts";
+import { same } from "../../model/same.ts";
+import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
+import { documentsOfKind, textAt, type Value } from "../config/config-values.ts";
+import { LAST_RULE_PRIORITY } from "../network/expressible.ts";
+import type { LinkResolver } from "../user/link-resolver.ts";
+import { DHCP_KINDS, LINK_KINDS, type UserLinks } from "../user/user-links.ts";
+import { defined, macField } from "./interface-entries.ts";
+
+// Documents are written only for what v1alpha1 cannot say, because the first one stops default DHCP on every NIC.
+
+/** KubeSpan's rule. Talos refuses another with this priority. */
+const RESERVED_PRIORITY = 32500;
+
+export interface DocumentInput {
+  /** The user's documents. */
+  readonly documents: readonly Value[];
+  readonly resolver: LinkResolver;
+  readonly user: UserLinks;
+  readonly present: readonly LinkStatus[];
+  /** Names of links that the platform or the kernel command line configures. */
+  readonly platformLinks: readonly string[];
+  readonly links: readonly MatchedLink[];
+  /** The links whose DHCP clients need options that only a document has. */
+  readonly dhcpLinks: readonly MatchedLink[];
+}
+
+function document(kind: string, name: string, fields: Record<string, Value>): Value {
+  return { apiVersion: "v1alpha1", kind, name, ...defined(fields) };
+}
+
+/** The documents for VRFs, routes in other tables and DHCP options, with the aliases and DHCP that those call for. */
+export function linkDocuments(input: DocumentInput): Value[] {
+  const { documents, links } = input;
+  const aliases = new Map<string, Value>();
+  const userNames = new Set(documentsOfKind(documents, ...LINK_KINDS).map((found) => textAt(found, "name")));
+
+  /** A name for a link that outlives a renaming. A link has one alias at most, so the user's has to serve. */
+  const stableName = (name: string, mac: string | undefined): string => {
+    if (!mac) return name;
+    const theirs = input.resolver.aliasOf(name);
+    if (theirs !== undefined) return input.resolver.byName(theirs).length === 1 ? theirs : name;
+    const field = macField(mac, input.present) === "permanentAddr" ? "permanent_addr" : "hardware_addr";
+    aliases.set(
+      mac,
+      document("LinkAliasConfig", macName(mac), { selector: { match: `mac(link.${field}) == "${mac}"` } }),
+    );
+    return macName(mac);
+  };
+  const macs = new Map(links.map((link) => [link.name, link.kind === "ethernet" ? link.mac : undefined]));
+  const nameOf = (name: string) => stableName(name, macs.get(name));
+
+  const made: Value[] = [];
+  for (const link of links) {
+    const routes = link.routes.filter((route) => route.table !== undefined).map(documentRoute);
+    if (link.kind === "vrf") {
+      const addresses = link.addresses.map((address) => ({ address }));
+      const fields = { links: link.members.map(nameOf), table: String(link.table), mtu: link.mtu, addresses, routes };
+      made.push(document("VRFConfig", link.name, fields));
+    } else if (routes.length > 0) {
+      // Two documents may describe one link, but not under one name.
+      const altNames = input.present.find(({ name }) => name === link.name)?.altNames ?? [];
+      const name = [nameOf(link.name), link.name, ...altNames].find((candidate) => !userNames.has(candidate));
+      made.push(document("LinkConfig", name ?? link.name, { routes }));
+    }
+  }
+  for (const { name, dhcp4, dhcp6 } of input.dhcpLinks) {
+    for (const [kind, dhcp] of [["DHCPv4Config", dhcp4] as const, ["DHCPv6Config", dhcp6] as const]) {
+      if (dhcp === undefined) continue;
+      made.push(
+        document(kind, nameOf(name), {
+          routeMetric: dhcp.routeMetric || undefined,
+          ignoreHostname: dhcp.useHostname === false || undefined,
+          ignoreRoutes: dhcp.useRoutes === false || undefined,
+        }),
+      );
+    }
+  }
+  if (made.length > 0) {
+    for (const nic of nicsOnDefaultDhcp(input))
+      made.push(document("DHCPv4Config", stableName(nic.name, ownMac(nic)), {}));
+  }
+  return [...aliases.values(), ...made];
+}
+
+function nicsOnDefaultDhcp({ documents, user, present, platformLinks, links }: DocumentInput): LinkStatus[] {
+  if (documentsOfKind(documents, ...LINK_KINDS, ...DHCP_KINDS).length > 0) return [];
+  const configured = new Set([...user.links.keys(), ...platformLinks, ...links.map((link) => link.name)]);
+  return present.filter((link) => isPhysical(link) && !configured.has(link.name) && !link.masterIndex);
+}
+
+function documentRoute({ to, via, from, metric, mtu, table }: Route): Value {
+  // Talos refuses a destination of 0.0.0.0/0 or ::/0; a default route has none.
+  return defined({
+    destination: to.endsWith("/0") ? undefined : to,
+    gateway: via,
+    source: from,
+    metric,
+    mtu,
+    table: String(table),
+  });
+}
+
+/** A rule's priority is its document's name, so no two can share one. */
+export function ruleDocuments(rules: readonly RoutingRule[], documents: readonly Value[], warnings: string[]): Value[] {
+  const theirs = new Map(
+    documentsOfKind(documents, "RoutingRuleConfig").map((found) => [Number(textAt(found, "name")), found]),
+  );
+  const stated = new Set(rules.map((rule) => rule.priority));
+  const used = new Set([RESERVED_PRIORITY, ...theirs.keys()]);
+  // Like the kernel, put a rule without a priority before the last one that had none.
+  let automatic = LAST_RULE_PRIORITY;
+  return rules.flatMap(({ from, to, table, priority, mark }) => {
+    const fields = { src: from, dst: to, table: table === MAIN_TABLE ? "main" : String(table), fwMark: mark };
+    const meaning = (value: Value) => Object.keys(fields).map((key) => textAt(value, key));
+    if ([...theirs.values()].some((found) => same(meaning(found), meaning(fields)))) return [];
+    let chosen = priority ?? automatic;
+    const step = priority === undefined || priority > RESERVED_PRIORITY ? -1 : 1;
+    while (used.has(chosen) || (chosen !== priority && stated.has(chosen))) chosen += step;
+    used.add(chosen);
+    if (priority === undefined) automatic = chosen;
+    else if (chosen !== priority) warnings.push(`a routing rule has priority ${chosen}, as ${priority} is taken`);
+    return [document("RoutingRuleConfig", String(chosen), fields)];
+  });
+}

@@ -1,0 +1,59 @@
+import { matchesGlob } from "../../model/glob.ts";
+import { isPhysical, type LinkStatus } from "../../model/snapshot.ts";
+import { documentsOfKind, flagAt, textAt, type Value } from "../config/config-values.ts";
+import { evaluateSelector } from "./alias-selector.ts";
+
+/** Finds the links that the user's config means, as Talos would. Where that is uncertain, it errs toward more links. */
+export interface LinkResolver {
+  /** The kernel names behind a name, an alias or an alternative name. A name that is none of these stands for itself. */
+  byName(name: string): string[];
+  bySelector(selector: Value): string[];
+  /** The alias that the user's config gives a link, if any may apply. */
+  aliasOf(name: string): string | undefined;
+}
+
+export function linkResolver(documents: readonly Value[], links: readonly LinkStatus[]): LinkResolver {
+  const meanings = new Map<string, string[]>();
+  const aliases = new Map<string, string>();
+  for (const link of links) {
+    for (const name of [...link.altNames, ...(link.alias ? [link.alias] : [])]) meanings.set(name, [link.name]);
+  }
+  for (const document of documentsOfKind(documents, "LinkAliasConfig")) {
+    const pattern = textAt(document, "name");
+    const free = links.filter((link) => isPhysical(link) && !aliases.has(link.name));
+    const verdicts = new Map(free.map((link) => [link, evaluateSelector(textAt(document, "selector", "match"), link)]));
+    const possible = free.filter((link) => verdicts.get(link) !== false);
+    // Once Talos has given the alias out, that settles an expression which we cannot evaluate.
+    const given = possible.filter((link) => link.alias === pattern);
+    const matched = given.length > 0 ? given : possible;
+    const names = matched.map((link) => link.name);
+    matched.forEach((link, index) => {
+      // Talos numbers the links of a `%d` alias itself; until it has, any of them may get any number.
+      const alias = pattern.replace("%d", String(index));
+      const shown = link.alias !== undefined && matchesGlob(pattern.replace("%d", "[0-9]*"), link.alias);
+      aliases.set(link.name, shown ? (link.alias ?? alias) : alias);
+      if (!shown) meanings.set(alias, names);
+    });
+  }
+  for (const link of links) meanings.set(link.name, [link.name]);
+  return {
+    byName: (name) => meanings.get(name) ?? [name],
+    bySelector: (selector) => links.filter((link) => selects(selector, link)).map((link) => link.name),
+    aliasOf: (name) => aliases.get(name),
+  };
+}
+
+function selects(selector: Value, link: LinkStatus): boolean {
+  const fields = {
+    hardwareAddr: link.mac,
+    permanentAddr: link.permanentMac,
+    pciID: link.pciId,
+    driver: link.driver,
+    busPath: link.busPath,
+  };
+  const tests = Object.entries(fields).filter(([key]) => textAt(selector, key) !== "");
+  const physical = flagAt(selector, "physical");
+  if (physical === undefined ? tests.length === 0 : physical !== isPhysical(link)) return false;
+  // Case-sensitive, as in Talos: an upper-case MAC selects nothing there, so it gives the NIC nothing either.
+  return tests.every(([key, actual]) => matchesGlob(textAt(selector, key), actual ?? ""));
+}

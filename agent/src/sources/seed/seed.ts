@@ -1,0 +1,137 @@
+import { join } from "node:path";
+import { AgentError, describeError } from "../../model/error.ts";
+import { LIMITS } from "../../model/limits.ts";
+import type { Look } from "../../model/metadata.ts";
+import { quote } from "../../model/quote.ts";
+import { accept } from "../../model/result.ts";
+import { decodeValue } from "../decode.ts";
+import { ABSENT, addDecoded, addFile, conclude, emptyFinding, type Finding, failed, sizeLimit } from "../finding.ts";
+import { readSmallText } from "../small-file.ts";
+import { NOCLOUD_FILES } from "../volume/layouts.ts";
+import { download } from "./download.ts";
+import { nameserversOf } from "./resolve.ts";
+import { parseSeedLine, type SeedLine } from "./seed-line.ts";
+
+export type SeedKind = "smbios" | "cmdline";
+
+const ORIGINS = { smbios: "SMBIOS serial", cmdline: "kernel command line" } as const;
+const TIMEOUT_MS = 10_000;
+/** Spares the server a request from every node every few seconds. */
+const REUSE_MS = 60_000;
+/** The fields that cloud-init replaces in a seed URL, and their names in sysfs. */
+const DMI_FILES = new Map([
+  ["baseboard-asset-tag", "board_asset_tag"],
+  ["baseboard-manufacturer", "board_vendor"],
+  ["baseboard-product-name", "board_name"],
+  ["baseboard-serial-number", "board_serial"],
+  ["baseboard-version", "board_version"],
+  ["bios-release-date", "bios_date"],
+  ["bios-vendor", "bios_vendor"],
+  ["bios-version", "bios_version"],
+  ["chassis-asset-tag", "chassis_asset_tag"],
+  ["chassis-manufacturer", "chassis_vendor"],
+  ["chassis-serial-number", "chassis_serial"],
+  ["chassis-version", "chassis_version"],
+  ["system-manufacturer", "sys_vendor"],
+  ["system-product-name", "product_name"],
+  ["system-serial-number", "product_serial"],
+  ["system-uuid", "product_uuid"],
+  ["system-version", "product_version"],
+]);
+
+function readDmi(root: string, file: string): string | undefined {
+  return (
+    readSmallText(join(root, "sys/class/dmi/id", file)) ?? readSmallText(join(root, "sys/devices/virtual/dmi/id", file))
+  );
+}
+
+function readLine(root: string, kind: SeedKind): SeedLine {
+  const text = kind === "smbios" ? readDmi(root, "product_serial") : readSmallText(join(root, "proc/cmdline"));
+  return parseSeedLine(text ?? "", kind);
+}
+
+/** The `overrides` file, from `h=` and `i=`. As in cloud-init, the serial beats the command line. */
+export function readOverrides(root: string): Uint8Array | undefined {
+  const [serial, cmdline] = (["smbios", "cmdline"] as const).map((kind): SeedLine => {
+    try {
+      return readLine(root, kind);
+    } catch {
+      // Only root may read the serial, and `inspect` should still work on an image for anyone.
+      return {};
+    }
+  });
+  const hostname = serial?.hostname ?? cmdline?.hostname;
+  const instanceId = serial?.instanceId ?? cmdline?.instanceId;
+  if (hostname === undefined && instanceId === undefined) return undefined;
+  return Buffer.from(JSON.stringify({ "local-hostname": hostname, "instance-id": instanceId }));
+}
+
+/** The URL of one of a seed's files: `%s` stands for its name, which is otherwise appended. */
+function fileUrl(root: string, seed: string, name: string): URL {
+  const base = seed.replace(/__dmi\.([a-z-]+)__/g, (_, field: string) => {
+    const file = DMI_FILES.get(field);
+    if (file === undefined) throw new AgentError("refused", `s= names the unknown DMI field ${quote(field)}`);
+    return encodeURIComponent(readDmi(root, file) ?? "");
+  });
+  const separator = base.endsWith("/") || base.includes("?") ? "" : "/";
+  const url = URL.parse(base.includes("%s") ? base.replace("%s", name) : base + separator + name);
+  if (url?.protocol === "http:" || url?.protocol === "https:") return url;
+  throw new AgentError("refused", "s= must be an http:// or https:// URL");
+}
+
+export function openSeeds(root: string, nameservers: () => readonly string[]) {
+  let kept: { readonly seed: string; readonly at: number; readonly finding: Finding } | undefined;
+
+  async function fetchSeed(seed: string, origin: string, signal: AbortSignal): Promise<Finding> {
+    if (kept?.seed === seed && performance.now() - kept.at < REUSE_MS) return kept.finding;
+    const finding = emptyFinding();
+    const options = { timeoutMs: TIMEOUT_MS, nameservers: nameserversOf(root, nameservers()) };
+    for (const name of NOCLOUD_FILES) {
+      const body = await download(fileUrl(root, seed, name), { ...options, maxBytes: sizeLimit(name) + 1 }, signal);
+      if (typeof body !== "number") addFile(finding, name, body, `${origin}: ${name}`);
+      else if (name === "meta-data")
+        throw new AgentError("unavailable", `the server answered HTTP ${body} for ${name}`);
+    }
+    kept = { seed, at: performance.now(), finding };
+    return finding;
+  }
+
+  return async function readSeed(kind: SeedKind, signal: AbortSignal): Promise<Look> {
+    let origin: string = ORIGINS[kind];
+    try {
+      const line = readLine(root, kind);
+      if (Object.keys(line).length === 0) return ABSENT;
+      let finding = emptyFinding();
+      if (line.seedUrl !== undefined) {
+        // Only the server is named: a token may be in the user name, the path or the query.
+        origin = `${origin} (${fileUrl(root, line.seedUrl, "meta-data").origin})`;
+        try {
+          const fetched = await fetchSeed(line.seedUrl, origin, signal);
+          finding = { ...fetched, files: { ...fetched.files } };
+        } catch (error) {
+          // The way to the server may be the very network that the line describes.
+          if (line.networkConfig === undefined) throw error;
+          finding.warnings.push(`${origin}: the seed is not read yet: ${describeError(error)}`);
+        }
+      }
+      if (line.networkConfig !== undefined) {
+        addNetworkConfig(finding, line.networkConfig, `${ORIGINS[kind]}: network-config=`);
+      }
+      const overrides = readOverrides(root);
+      if (overrides !== undefined) finding.files.overrides = overrides;
+      return conclude(kind, origin, finding);
+    } catch (error) {
+      signal.throwIfAborted();
+      return failed(origin, error);
+    }
+  };
+}
+
+function addNetworkConfig(finding: Finding, value: string, source: string): void {
+  const stored = Buffer.from(value);
+  const isDisabled = value.toLowerCase() === "disabled";
+  const decoded = isDisabled
+    ? accept(Buffer.from("config: disabled\n"))
+    : decodeValue(stored, "base64", source, LIMITS.metadataBytes);
+  addDecoded(finding, "network-config", stored, decoded);
+}
