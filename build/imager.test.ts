@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { recordingPrograms } from "../test/fakes/recording-programs.ts";
-import { attempt, scratchFolder, succeed } from "../test/fakes/scratch.ts";
+import { attempt, scratchFolder, succeed } from "../test/rigs/scratch.ts";
 import { TOP } from "./project.ts";
 
 const IMAGER = "registry.example.com/siderolabs/imager";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { attempt, scratchFolder, succeed } from "../test/fakes/scratch.ts";
+import { attempt, scratchFolder, succeed } from "../test/rigs/scratch.ts";
 
 const BASE = ["make", "mkdir", "dirname", "uname", "cat", "cmp", "flock"];
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { linkSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { scratchFolder, succeed } from "../../test/fakes/scratch.ts";
+import { scratchFolder, succeed } from "../../test/rigs/scratch.ts";
 import { NAME, TOP, VERSION } from "../project.ts";
 import { writeTar } from "../tar.ts";
 import { checkExtension, readEntries } from "./rules.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { recordingPrograms } from "../../test/fakes/recording-programs.ts";
-import { attempt, scratchFolder } from "../../test/fakes/scratch.ts";
+import { attempt, scratchFolder } from "../../test/rigs/scratch.ts";
 
 // A name that a careless script would split, or print so that a shell runs part of it.
 const IMAGE = "it's a $(disk).img";

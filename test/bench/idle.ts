@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { setTimeout as delay } from "node:timers/promises";
-import { AGENT_BINARY } from "../fakes/agent.ts";
-import { startQemuGa } from "../fakes/qemu-ga.ts";
-import { succeed } from "../fakes/scratch.ts";
+import { startQemuGa } from "../peers/qemu-ga.ts";
+import { AGENT_BINARY } from "../rigs/agent.ts";
+import { succeed } from "../rigs/scratch.ts";
 import { activityOf, memoryOf, type Row } from "./figures.ts";
 import { metalNode, qemuNode, scoped, toolsGuest, vmwareNode } from "./scenes.ts";
 

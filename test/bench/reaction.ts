@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { DEFAULT_MAC } from "../fakes/machined/options.ts";
-import { succeed } from "../fakes/scratch.ts";
+import { succeed } from "../rigs/scratch.ts";
 import { inTurns, type Row, timed } from "./figures.ts";
 import { qemuNode, scoped, toolsGuest, vmwareNode } from "./scenes.ts";
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { QemuClient, request } from "../fakes/qemu-client.ts";
-import { startQemuGa } from "../fakes/qemu-ga.ts";
+import { startQemuGa } from "../peers/qemu-ga.ts";
+import { QemuClient, request } from "../rigs/qemu-client.ts";
 import { inTurns, median, memoryOf, type Row, timed } from "./figures.ts";
 import { podLinks, qemuNode, scoped } from "./scenes.ts";
 

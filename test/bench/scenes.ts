@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { startRig } from "../fakes/agent.ts";
-import { insert } from "../fakes/drives.ts";
 import { DEFAULT_MAC } from "../fakes/machined/options.ts";
-import { noCloud, staticNetwork } from "../fakes/planning.ts";
-import { QemuClient } from "../fakes/qemu-client.ts";
-import { succeed } from "../fakes/scratch.ts";
 import { startVmwareHost } from "../fakes/vmware/host.ts";
 import { nicCommands, startToolsHost, startVmtoolsd } from "../fakes/vmware/open-vm-tools.ts";
+import { startRig } from "../rigs/agent.ts";
+import { insert } from "../rigs/drives.ts";
+import { noCloud, staticNetwork } from "../rigs/planning.ts";
+import { QemuClient } from "../rigs/qemu-client.ts";
+import { succeed } from "../rigs/scratch.ts";
 
 // The nodes that are measured. Each is new, with a static address in its metadata and a real control plane's config.
 

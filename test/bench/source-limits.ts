@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import { startRig } from "../fakes/agent.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
-import { OVERSIZED_SOURCES } from "../fakes/oversized-sources.ts";
+import { OVERSIZED_SOURCES } from "../generators/oversized-sources.ts";
+import { startRig } from "../rigs/agent.ts";
 
 // What it costs the service to refuse a source that is past a limit, from its start to its status.
 

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { AGENT_BINARY, startRig } from "../fakes/agent.ts";
-import { eject, insert } from "../fakes/drives.ts";
 import { baseConfig, vipNetwork } from "../fakes/machined/configs.ts";
-import { QemuClient } from "../fakes/qemu-client.ts";
-import { succeed } from "../fakes/scratch.ts";
+import { AGENT_BINARY, startRig } from "../rigs/agent.ts";
+import { eject, insert } from "../rigs/drives.ts";
+import { QemuClient } from "../rigs/qemu-client.ts";
+import { succeed } from "../rigs/scratch.ts";
 
 // The shipped binary on a stand-in for Talos, in a scratch folder. It touches nothing else on this machine.
 

@@ -3,10 +3,10 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { NAME, OUT, TOP, VERSION } from "../../build/project.ts";
-import { caseFiles } from "../fakes/drives.ts";
-import { makeIso } from "../fakes/iso.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
-import { attempt, freshClone, scratchFolder, succeed } from "../fakes/scratch.ts";
+import { makeIso } from "../generators/iso.ts";
+import { caseFiles } from "../rigs/drives.ts";
+import { attempt, freshClone, scratchFolder, succeed } from "../rigs/scratch.ts";
 
 const CASE = join(TOP, "test/fixtures/cases/capmox-wrapper");
 const work = scratchFolder({ after });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { parse, parseAllDocuments } from "yaml";
 import { NAME, OUT, TOP } from "../../build/project.ts";
-import { scratchFolder, succeed } from "../fakes/scratch.ts";
+import { scratchFolder, succeed } from "../rigs/scratch.ts";
 
 const TALOSCTL = join(OUT, "peers/conda/bin/talosctl");
 const work = scratchFolder({ after });

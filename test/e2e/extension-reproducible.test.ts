@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { freshClone, scratchFolder, succeed } from "../fakes/scratch.ts";
+import { freshClone, scratchFolder, succeed } from "../rigs/scratch.ts";
 
 test("a fresh clone in another folder, under another umask, locale and time zone, builds the same bytes", (t) => {
   const clone = freshClone(scratchFolder(t));

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { OUT } from "../../build/project.ts";
 import { isHost, TARGETS } from "../../build/targets.ts";
-import { startRig } from "../fakes/agent.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
-import { scratchFolder, succeed } from "../fakes/scratch.ts";
-import { serviceRoot, startService } from "../fakes/service.ts";
+import { startRig } from "../rigs/agent.ts";
+import { scratchFolder, succeed } from "../rigs/scratch.ts";
+import { serviceRoot, startService } from "../rigs/service.ts";
 
 function unpack(t, arch) {
   const tree = scratchFolder(t);

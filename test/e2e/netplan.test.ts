@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { DIALECTS, network } from "../fakes/generated-networks.ts";
-import { meaningOf } from "../fakes/metadata.ts";
-import { renderWithPeers } from "../fakes/network-peers.ts";
-import { NICS } from "../fakes/planning.ts";
-import { scratchFolder } from "../fakes/scratch.ts";
+import { DIALECTS, network } from "../generators/networks.ts";
+import { renderWithPeers } from "../peers/network-peers.ts";
+import { meaningOf } from "../rigs/metadata.ts";
+import { NICS } from "../rigs/planning.ts";
+import { scratchFolder } from "../rigs/scratch.ts";
 
 // The agent must read a network config as cloud-init and netplan do. Both sides are brought to a list of facts.
 

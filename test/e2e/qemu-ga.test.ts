@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { QemuClient } from "../fakes/qemu-client.ts";
-import { startQemuGa } from "../fakes/qemu-ga.ts";
-import { noise } from "../fakes/qemu-noise.ts";
-import { serveQemu, startNode } from "../fakes/qemu-rig.ts";
+import { noise } from "../generators/qemu-noise.ts";
+import { startQemuGa } from "../peers/qemu-ga.ts";
+import { QemuClient } from "../rigs/qemu-client.ts";
+import { serveQemu, startNode } from "../rigs/qemu-rig.ts";
 
 /** Without the wording of errors. qemu-ga prints a float that overflowed as `inf`, which is no JSON. */
 function meaning(replies) {

@@ -3,16 +3,16 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
-import { Root, waitFor } from "../fakes/agent.ts";
-import { caseFiles } from "../fakes/drives.ts";
-import { makeIso } from "../fakes/iso.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
-import { FILESYSTEM_MODULES, makeDisk } from "../fakes/qemu-disks.ts";
-import { startLibvirt } from "../fakes/qemu-libvirt.ts";
-import { MAC } from "../fakes/qemu-rig.ts";
 import { buildGuest, KERNEL_ARGUMENTS } from "../fakes/vm/initramfs.ts";
 import { PATIENCE_MS } from "../fakes/vm/line-socket.ts";
 import { withMachined } from "../fakes/vm/machined.ts";
+import { makeIso } from "../generators/iso.ts";
+import { FILESYSTEM_MODULES, makeDisk } from "../peers/qemu-disks.ts";
+import { startLibvirt } from "../peers/qemu-libvirt.ts";
+import { Root, waitFor } from "../rigs/agent.ts";
+import { caseFiles } from "../rigs/drives.ts";
+import { MAC } from "../rigs/qemu-rig.ts";
 
 /** A domain in software emulation. Its NIC ends in a tap device of libvirt's empty network namespace. */
 function writeDomain(folder: Root): string {

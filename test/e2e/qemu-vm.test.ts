@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
-import { Root } from "../fakes/agent.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
-import { QemuClient, request } from "../fakes/qemu-client.ts";
-import { FILESYSTEM_MODULES, makeDisk } from "../fakes/qemu-disks.ts";
-import { LEASE, MAC } from "../fakes/qemu-rig.ts";
 import { machinedState, withMachined } from "../fakes/vm/machined.ts";
 import { startVm, type Vm } from "../fakes/vm/vm.ts";
+import { FILESYSTEM_MODULES, makeDisk } from "../peers/qemu-disks.ts";
+import { Root } from "../rigs/agent.ts";
+import { QemuClient, request } from "../rigs/qemu-client.ts";
+import { LEASE, MAC } from "../rigs/qemu-rig.ts";
 
 // One boot serves all of these tests, in order.
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { IMAGE_FILES, insert } from "../fakes/drives.ts";
-import { writeDisk, writeFat, writeIso } from "../fakes/image-tools.ts";
-import { found, refusal, scratchSources } from "../fakes/sources.ts";
+import { writeDisk, writeFat, writeIso } from "../peers/image-tools.ts";
+import { IMAGE_FILES, insert } from "../rigs/drives.ts";
+import { found, refusal, scratchSources } from "../rigs/sources.ts";
 
 // Several clusters and sectors long, with no two alike.
 const LONG = `#cloud-config\n${Array.from({ length: 30_000 }, (_, line) => `# ${line}\n`).join("")}`;

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { caseFiles, fixtureImage, GENERATOR_ISOS } from "../fakes/drives.ts";
-import { writeDisk, writeFat, writeIso } from "../fakes/image-tools.ts";
 import { baseConfig, SECRET } from "../fakes/machined/configs.ts";
 import { finishBoot, machinedState, withMachined } from "../fakes/vm/machined.ts";
 import { startVm } from "../fakes/vm/vm.ts";
+import { writeDisk, writeFat, writeIso } from "../peers/image-tools.ts";
+import { caseFiles, fixtureImage, GENERATOR_ISOS } from "../rigs/drives.ts";
 
 const networkConfig = (mac, address) =>
   `version: 2\nethernets:\n  id0:\n    match: {macaddress: "${mac}"}\n    addresses: [${address}]\n`;

@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { parseAllDocuments } from "yaml";
-import { Root, startRig } from "../fakes/agent.ts";
-import { caseFiles, insert } from "../fakes/drives.ts";
 import { baseConfig, vipNetwork } from "../fakes/machined/configs.ts";
 import { decodeConfig } from "../fakes/machined/machine-config.ts";
 import { validateConfig } from "../fakes/machined/validate.ts";
+import { Root, startRig } from "../rigs/agent.ts";
+import { caseFiles, insert } from "../rigs/drives.ts";
 
 // The real client holds the stand-in to Talos's wire format and to its checks of a config.
 

@@ -3,14 +3,14 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import fc from "fast-check";
-import { AGENT_BINARY } from "../fakes/agent.ts";
 import { buriedByCaphv } from "../fakes/caphv.ts";
-import { caseFiles } from "../fakes/drives.ts";
 import { settingsDocument } from "../fakes/machined/configs.ts";
-import { DISC, startWithDisc } from "../fakes/node-with-disc.ts";
-import { networks } from "../fakes/plan-inputs.ts";
-import { plan } from "../fakes/planning.ts";
-import { attempt, scratchFolder, succeed } from "../fakes/scratch.ts";
+import { networks } from "../generators/plan-inputs.ts";
+import { AGENT_BINARY } from "../rigs/agent.ts";
+import { caseFiles } from "../rigs/drives.ts";
+import { DISC, startWithDisc } from "../rigs/node-with-disc.ts";
+import { plan } from "../rigs/planning.ts";
+import { attempt, scratchFolder, succeed } from "../rigs/scratch.ts";
 
 // The real talosctl validates what the agent writes, on configs that it generated itself.
 

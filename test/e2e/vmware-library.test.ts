@@ -3,9 +3,9 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { OUT, TOP } from "../../build/project.ts";
-import { waitFor } from "../fakes/agent.ts";
-import { attempt, scratchFolder, succeed } from "../fakes/scratch.ts";
 import { startVmwareHost } from "../fakes/vmware/host.ts";
+import { waitFor } from "../rigs/agent.ts";
+import { attempt, scratchFolder, succeed } from "../rigs/scratch.ts";
 
 // node-vmtools-rpc as another project gets it: packed, and installed outside the checkout.
 

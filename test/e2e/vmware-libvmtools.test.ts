@@ -3,9 +3,9 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { encodeNicInfo, encodeNicInfoV2, MAX_SEND_BYTES } from "node-vmtools-rpc";
-import { succeed } from "../fakes/scratch.ts";
 import { jailed, startToolsHost } from "../fakes/vmware/open-vm-tools.ts";
 import { LEASED_NIC, startGuest } from "../fakes/vmware/rig.ts";
+import { succeed } from "../rigs/scratch.ts";
 
 const host = await startToolsHost({}, { after });
 const reader = join(host.folder, "nic-info-reader");

@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { TOP } from "../../build/project.ts";
-import { waitFor } from "../fakes/agent.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
 import { nicCommands, startToolsHost, startVmtoolsd } from "../fakes/vmware/open-vm-tools.ts";
 import { vixProperties, vixRequest } from "../fakes/vmware/recordings.ts";
 import { startGuest } from "../fakes/vmware/rig.ts";
+import { waitFor } from "../rigs/agent.ts";
 
 // The shipped binary and the real vmtoolsd, on like nodes, are put through one script. Whatever differs must be listed
 // here, and have a row in the manual.

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { scratchFolder } from "./scratch.ts";
+import { scratchFolder } from "../rigs/scratch.ts";
 
 /**
  * Programs that only record how they were called, ahead of any real ones on PATH. One whose first argument is

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { AGENT_BINARY } from "../fakes/agent.ts";
 import { baseConfig, SECRET, settingsDocument, vipNetwork } from "../fakes/machined/configs.ts";
-import { startWithDisc } from "../fakes/node-with-disc.ts";
-import { assertLinesKept, partsOf } from "../fakes/planning.ts";
-import { attempt, scratchFolder } from "../fakes/scratch.ts";
+import { AGENT_BINARY } from "../rigs/agent.ts";
+import { startWithDisc } from "../rigs/node-with-disc.ts";
+import { assertLinesKept, partsOf } from "../rigs/planning.ts";
+import { attempt, scratchFolder } from "../rigs/scratch.ts";
 
 // The command line of the shipped binary: usage, plan, status and version.
 

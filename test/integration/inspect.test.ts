@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { stringify } from "yaml";
 import { TOP } from "../../build/project.ts";
-import { AGENT_BINARY, Root } from "../fakes/agent.ts";
-import { caseFiles, insert } from "../fakes/drives.ts";
-import { makeIso } from "../fakes/iso.ts";
-import { eth0With } from "../fakes/metadata.ts";
-import { attempt, scratchFolder } from "../fakes/scratch.ts";
+import { makeIso } from "../generators/iso.ts";
+import { AGENT_BINARY, Root } from "../rigs/agent.ts";
+import { caseFiles, insert } from "../rigs/drives.ts";
+import { eth0With } from "../rigs/metadata.ts";
+import { attempt, scratchFolder } from "../rigs/scratch.ts";
 
 const CASES = "test/fixtures/cases";
 const folder = scratchFolder({ after });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { test } from "node:test";
-import { QemuClient } from "../fakes/qemu-client.ts";
-import { serveQemu, startNode } from "../fakes/qemu-rig.ts";
+import { QemuClient } from "../rigs/qemu-client.ts";
+import { serveQemu, startNode } from "../rigs/qemu-rig.ts";
 
 const CASES = readFileSync(new URL("../fixtures/qemu/qemu-ga-7.2.jsonl", import.meta.url), "utf8")
   .trim()

@@ -1,16 +1,16 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { startRig } from "../fakes/agent.ts";
-import { insert } from "../fakes/drives.ts";
-import { makeIso } from "../fakes/iso.ts";
 import { selfSignedCertificate } from "../fakes/machined/certificate.ts";
 import { baseConfig } from "../fakes/machined/configs.ts";
 import { DEFAULT_MAC } from "../fakes/machined/options.ts";
-import { OVERSIZED_SOURCES } from "../fakes/oversized-sources.ts";
 import { startSeedServer } from "../fakes/seed-server.ts";
-import { SERIAL } from "../fakes/sources.ts";
 import { startVmwareHost } from "../fakes/vmware/host.ts";
+import { makeIso } from "../generators/iso.ts";
+import { OVERSIZED_SOURCES } from "../generators/oversized-sources.ts";
+import { startRig } from "../rigs/agent.ts";
+import { insert } from "../rigs/drives.ts";
+import { SERIAL } from "../rigs/sources.ts";
 
 const ADDRESS = "192.0.2.20/24";
 const NETWORK = `version: 2\nethernets:\n  eth0:\n    addresses: [${ADDRESS}]\n`;

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Debian's netplan and cloud-init, unpacked into _out/peers/netplan/ and never installed: their services would
-# configure this machine's network. Run them only in private namespaces (test/fakes/network-peers.ts).
+# configure this machine's network. Run them only in private namespaces (test/peers/network-peers.ts).
 set -eu
 
 target=$(cd "$(dirname "$0")/../.." && pwd)/_out/peers/netplan

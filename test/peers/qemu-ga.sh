@@ -1,6 +1,6 @@
 #!/bin/sh
 # Debian's qemu-guest-agent, unpacked into _out/peers/qemu-ga/ and never installed: the package would start a
-# daemon that obeys this machine's own hypervisor. Run it only in private namespaces (test/fakes/qemu-ga.ts).
+# daemon that obeys this machine's own hypervisor. Run it only in private namespaces (test/peers/qemu-ga.ts).
 set -eu
 
 target=$(cd "$(dirname "$0")/../.." && pwd)/_out/peers/qemu-ga

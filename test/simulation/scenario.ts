@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { caseFiles } from "../fakes/drives.ts";
 import { baseConfig, settingsDocument } from "../fakes/machined/configs.ts";
 import type { FakeNic } from "../fakes/machined/options.ts";
+import { caseFiles } from "../rigs/drives.ts";
 import type { Random } from "./random.ts";
 
 const VERSIONS = ["v1.10.9", "v1.11.1", "v1.12.6", "v1.13.9", "v1.14.0-rc.1"];

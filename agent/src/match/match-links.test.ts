@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { interpret, meaningOf, refusalOf, routesOf } from "../../../test/fakes/metadata.ts";
-import { accepted, MACS, NICS, nic } from "../../../test/fakes/planning.ts";
+import { interpret, meaningOf, refusalOf, routesOf } from "../../../test/rigs/metadata.ts";
+import { accepted, MACS, NICS, nic } from "../../../test/rigs/planning.ts";
 
 const ADDRESS = "addresses: [192.0.2.10/24]";
 const OTHER_ADDRESS = "addresses: [198.51.100.10/24]";

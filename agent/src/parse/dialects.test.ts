@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { eth0With, meaningOf, routesOf, v1With } from "../../../test/fakes/metadata.ts";
-import { MACS, NICS } from "../../../test/fakes/planning.ts";
+import { eth0With, meaningOf, routesOf, v1With } from "../../../test/rigs/metadata.ts";
+import { MACS, NICS } from "../../../test/rigs/planning.ts";
 
 // One network in every dialect, and then what each dialect has of its own.
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { accepted } from "../../../test/fakes/planning.ts";
+import { accepted } from "../../../test/rigs/planning.ts";
 import { describeRefusal } from "../model/result.ts";
 import { nicsOf } from "../model/snapshot.ts";
 import { parseLinks } from "./links.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eth0With, refusalOf, v1With } from "../../../test/fakes/metadata.ts";
+import { eth0With, refusalOf, v1With } from "../../../test/rigs/metadata.ts";
 
 const ADDRESS = "addresses: [192.0.2.10/24]";
 const route = (fields) => eth0With(ADDRESS, "routes:", `- {${fields}}`);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig, vipNetwork } from "../../../test/fakes/machined/configs.ts";
-import { assertLinesKept, MACS, nic, plan, staticNetwork, tryPlan } from "../../../test/fakes/planning.ts";
+import { assertLinesKept, MACS, nic, plan, staticNetwork, tryPlan } from "../../../test/rigs/planning.ts";
 
 const network = staticNetwork();
 const ENTRY = {

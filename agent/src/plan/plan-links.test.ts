@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig, vipNetwork } from "../../../test/fakes/machined/configs.ts";
-import { MACS, NICS, nic, partsOf, plan, staticNetwork } from "../../../test/fakes/planning.ts";
+import { MACS, NICS, nic, partsOf, plan, staticNetwork } from "../../../test/rigs/planning.ts";
 
 const BARE = baseConfig();
 const selector = (index) => ({ permanentAddr: MACS[index], physical: true });

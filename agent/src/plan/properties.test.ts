@@ -5,8 +5,8 @@ import { parseAllDocuments, stringify } from "yaml";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { decodeConfig } from "../../../test/fakes/machined/machine-config.ts";
 import { validateConfig } from "../../../test/fakes/machined/validate.ts";
-import { networks, userConfigs } from "../../../test/fakes/plan-inputs.ts";
-import { assertLinesKept, partsOf, plan } from "../../../test/fakes/planning.ts";
+import { networks, userConfigs } from "../../../test/generators/plan-inputs.ts";
+import { assertLinesKept, partsOf, plan } from "../../../test/rigs/planning.ts";
 
 const settings = fc.record({
   pinNodeIp: fc.boolean(),

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { MACS, nic } from "../../../test/fakes/planning.ts";
+import { MACS, nic } from "../../../test/rigs/planning.ts";
 import { DEFAULT_SETTINGS } from "../model/settings.ts";
 import { buildReport } from "./build-report.ts";
 

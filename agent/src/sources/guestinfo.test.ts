@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { found, refusal, scratchSources } from "../../../test/fakes/sources.ts";
+import { found, refusal, scratchSources } from "../../../test/rigs/sources.ts";
 import { AgentError } from "../model/error.ts";
 
 const YAML = `instance-id: vm-1\nlocal-hostname: nöde-1\n${"# a line that makes the encoded value wrap\n".repeat(4)}`;

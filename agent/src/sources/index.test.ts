@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { insert } from "../../../test/fakes/drives.ts";
-import { FW_CFG, found, refusal, SERIAL, scratchSources } from "../../../test/fakes/sources.ts";
+import { insert } from "../../../test/rigs/drives.ts";
+import { FW_CFG, found, refusal, SERIAL, scratchSources } from "../../../test/rigs/sources.ts";
 
 const META_DATA = "local-hostname: node-1\n";
 const NETWORK = "version: 2\n";

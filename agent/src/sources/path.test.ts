@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { fixtureImage, GENERATOR_ISOS, IMAGE_FILES } from "../../../test/fakes/drives.ts";
-import { makeIso } from "../../../test/fakes/iso.ts";
-import { found, refusal, scratchSources } from "../../../test/fakes/sources.ts";
+import { makeIso } from "../../../test/generators/iso.ts";
+import { fixtureImage, GENERATOR_ISOS, IMAGE_FILES } from "../../../test/rigs/drives.ts";
+import { found, refusal, scratchSources } from "../../../test/rigs/sources.ts";
 import { readPath } from "./path.ts";
 
 /** Reads a file with this content, or a folder with these files. */

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { startRig, waitFor } from "../../../test/fakes/agent.ts";
 import { loggerInto } from "../../../test/fakes/machined/client.ts";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
+import { startRig, waitFor } from "../../../test/rigs/agent.ts";
 import { systemClock as clock } from "../host/clock.ts";
 import { connectTalos } from "./index.ts";
 

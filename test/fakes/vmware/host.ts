@@ -5,7 +5,7 @@ import { createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { AGENT_BINARY } from "../agent.ts";
+import { AGENT_BINARY } from "../../rigs/agent.ts";
 import { BackdoorHost } from "./backdoor.ts";
 import { serveSupervisor, supervisorCommand, type Trap } from "./supervisor.ts";
 import { Vmx, type VmxOptions } from "./vmx.ts";

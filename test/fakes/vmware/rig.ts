@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Agent, startRig } from "../agent.ts";
+import { type Agent, startRig } from "../../rigs/agent.ts";
 import { baseConfig, settingsDocument } from "../machined/configs.ts";
 import { DEFAULT_MAC, type NodeOptions } from "../machined/options.ts";
 import { type HostOptions, startVmwareHost } from "./host.ts";

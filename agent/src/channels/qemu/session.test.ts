@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { request } from "../../../../test/fakes/qemu-client.ts";
-import { stalledNode } from "../../../../test/fakes/qemu-context.ts";
+import { request } from "../../../../test/rigs/qemu-client.ts";
+import { stalledNode } from "../../../../test/rigs/qemu-context.ts";
 import { OVERTAKE_AFTER_MS, Session } from "./session.ts";
 
 const FREEZE = request("guest-fsfreeze-freeze");

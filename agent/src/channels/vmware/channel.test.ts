@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Root } from "../../../../test/fakes/agent.ts";
 import { reportOf, startChannel } from "../../../../test/fakes/vmware/channel.ts";
+import { Root } from "../../../../test/rigs/agent.ts";
 import { isForeignHypervisor } from "./index.ts";
 
 const listed = (host) => host.guest.nics?.[0].addresses;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { basename } from "node:path";
 import { after, test } from "node:test";
-import { Root } from "../../../../test/fakes/agent.ts";
+import { Root } from "../../../../test/rigs/agent.ts";
 import { addressesUnder, findBlockDevice, listBlockDevices } from "./disks.ts";
 
 const root = new Root();

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { buriedByCaphv } from "../../../../test/fakes/caphv.ts";
-import { loopsOnNode } from "../../../../test/fakes/loops.ts";
 import { baseConfig, settingsDocument, vipNetwork } from "../../../../test/fakes/machined/configs.ts";
 import { Status, StatusError } from "../../../../test/fakes/machined/status.ts";
-import { ADDRESS, DISC } from "../../../../test/fakes/node-with-disc.ts";
-import { assertLinesKept } from "../../../../test/fakes/planning.ts";
+import { loopsOnNode } from "../../../../test/rigs/loops.ts";
+import { ADDRESS, DISC } from "../../../../test/rigs/node-with-disc.ts";
+import { assertLinesKept } from "../../../../test/rigs/planning.ts";
 import { DISPLACED } from "./write-review.ts";
 
 // Races between the agent's write and the user's.

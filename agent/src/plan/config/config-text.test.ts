@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig, SECRET, vipNetwork } from "../../../../test/fakes/machined/configs.ts";
-import { accepted, assertLinesKept, plan, staticNetwork, tryPlan } from "../../../../test/fakes/planning.ts";
+import { accepted, assertLinesKept, plan, staticNetwork, tryPlan } from "../../../../test/rigs/planning.ts";
 import { readConfig } from "./config-text.ts";
 
 const network = staticNetwork();

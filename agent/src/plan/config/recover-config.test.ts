@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { parse } from "yaml";
 import { buriedByCaphv } from "../../../../test/fakes/caphv.ts";
 import { baseConfig, SECRET } from "../../../../test/fakes/machined/configs.ts";
-import { accepted } from "../../../../test/fakes/planning.ts";
+import { accepted } from "../../../../test/rigs/planning.ts";
 import { recoverConfig } from "./recover-config.ts";
 
 const CONFIG = baseConfig({ version: "v1.11.1" });

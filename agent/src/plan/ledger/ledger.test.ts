@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
-import { partsOf, plan, staticNetwork, tryPlan } from "../../../../test/fakes/planning.ts";
+import { partsOf, plan, staticNetwork, tryPlan } from "../../../../test/rigs/planning.ts";
 import { isOurMetaNetwork } from "../render/meta-network.ts";
 
 const stored = (name) => readFileSync(new URL(`../../../../test/fixtures/stored/${name}`, import.meta.url), "utf8");

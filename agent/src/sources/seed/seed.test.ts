@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { DEFAULT_UUID } from "../../../../test/fakes/machined/options.ts";
 import { startSeedServer } from "../../../../test/fakes/seed-server.ts";
-import { found, refusal, SERIAL, scratchSources } from "../../../../test/fakes/sources.ts";
+import { found, refusal, SERIAL, scratchSources } from "../../../../test/rigs/sources.ts";
 import { download } from "./download.ts";
 
 const FILES = { "meta-data": "local-hostname: node-1\n", "network-config": "version: 2\n" };

@@ -4,10 +4,10 @@ import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { waitFor } from "../../../../test/fakes/agent.ts";
-import { eject, fixtureImage, GENERATOR_ISOS, IMAGE_FILES, insert } from "../../../../test/fakes/drives.ts";
-import { makeIso } from "../../../../test/fakes/iso.ts";
-import { found, refusal, SERIAL, scratchSources } from "../../../../test/fakes/sources.ts";
+import { makeIso } from "../../../../test/generators/iso.ts";
+import { waitFor } from "../../../../test/rigs/agent.ts";
+import { eject, fixtureImage, GENERATOR_ISOS, IMAGE_FILES, insert } from "../../../../test/rigs/drives.ts";
+import { found, refusal, SERIAL, scratchSources } from "../../../../test/rigs/sources.ts";
 
 const OTHER = { ...IMAGE_FILES, "meta-data": "local-hostname: tenant\n" };
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { request } from "../../../../../test/fakes/qemu-client.ts";
-import { stalledNode } from "../../../../../test/fakes/qemu-context.ts";
+import { request } from "../../../../../test/rigs/qemu-client.ts";
+import { stalledNode } from "../../../../../test/rigs/qemu-context.ts";
 import { ERRNO } from "../../../host/addon.ts";
 import { ATTACH_LAG_MS, PARTIAL_REQUEST_MS, Port } from "./port.ts";
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { stalledNode } from "../../../../../test/fakes/qemu-context.ts";
-import { noise } from "../../../../../test/fakes/qemu-noise.ts";
+import { noise } from "../../../../../test/generators/qemu-noise.ts";
+import { stalledNode } from "../../../../../test/rigs/qemu-context.ts";
 import { Session } from "../session.ts";
 
 const FUZZ = { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 1000) };

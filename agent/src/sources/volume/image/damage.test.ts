@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { fixtureImage, GENERATOR_ISOS } from "../../../../../test/fakes/drives.ts";
-import { makeIso } from "../../../../../test/fakes/iso.ts";
+import { makeIso } from "../../../../../test/generators/iso.ts";
+import { fixtureImage, GENERATOR_ISOS } from "../../../../../test/rigs/drives.ts";
 import { AgentError } from "../../../model/error.ts";
 import { openVolumes } from "./open.ts";
 

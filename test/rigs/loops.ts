@@ -3,11 +3,11 @@ import { startAgent } from "../../agent/src/loops/start-agent.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { openTalos } from "../../agent/src/talos/client.ts";
-import { loggerInto } from "./machined/client.ts";
-import { serveInProcess } from "./machined/in-process.ts";
-import { FakeNode } from "./machined/node.ts";
-import { DEFAULT_UUID } from "./machined/options.ts";
-import { VirtualClock } from "./virtual-clock.ts";
+import { loggerInto } from "../fakes/machined/client.ts";
+import { serveInProcess } from "../fakes/machined/in-process.ts";
+import { FakeNode } from "../fakes/machined/node.ts";
+import { DEFAULT_UUID } from "../fakes/machined/options.ts";
+import { VirtualClock } from "../fakes/virtual-clock.ts";
 
 /** The loops and the client on a stand-in with a disc of `files`, in virtual time, for races that need an exact order. */
 export function loopsOnNode(test, options, files) {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { parseAllDocuments, stringify } from "yaml";
-import { baseConfig } from "./machined/configs.ts";
-import { MACS } from "./planning.ts";
+import { baseConfig } from "../fakes/machined/configs.ts";
+import { MACS } from "../rigs/planning.ts";
 
 // Generators of valid metadata and valid machine configs, for the machine of planning.ts.
 

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Status } from "../../agent/src/model/status.ts";
-import { DEFAULT_UUID } from "./machined/options.ts";
-import { type Machined, type MachinedOptions, startMachined } from "./machined/server.ts";
+import { DEFAULT_UUID } from "../fakes/machined/options.ts";
+import { type Machined, type MachinedOptions, startMachined } from "../fakes/machined/server.ts";
 
 /** `make binary` builds it. TALOS_GUEST_AGENT names another build. */
 export const AGENT_BINARY = process.env.TALOS_GUEST_AGENT ?? join(import.meta.dirname, "../../_out/talos-guest-agent");

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { createDispatch } from "../../agent/src/channels/qemu/dispatch.ts";
 import { DEFAULT_SETTINGS } from "../../agent/src/model/settings.ts";
 import { Cell } from "../../agent/src/runtime/cell.ts";
-import { VirtualClock } from "./virtual-clock.ts";
+import { VirtualClock } from "../fakes/virtual-clock.ts";
 
 /** The real commands on a virtual clock, on a node where Talos is silent and each freeze waits in `freezes`. */
 export function stalledNode() {

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { makeIso } from "./iso.ts";
+import { makeIso } from "../generators/iso.ts";
 
 // Under `--root`, a regular file in dev/ stands for a drive: `sr0` is a CD-ROM, and `vdb` or `sdb` a disk.
 

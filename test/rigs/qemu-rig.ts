@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { baseConfig } from "../fakes/machined/configs.ts";
+import type { NodeOptions } from "../fakes/machined/options.ts";
 import { type AgentOptions, type Rig, startRig } from "./agent.ts";
-import { baseConfig } from "./machined/configs.ts";
-import type { NodeOptions } from "./machined/options.ts";
 import { QemuClient } from "./qemu-client.ts";
 
 export const MAC = "bc:24:11:aa:00:01";

@@ -11,7 +11,7 @@ import { LEDGER_NAME } from "../../agent/src/plan/ledger/ledger.ts";
 import { planConfig } from "../../agent/src/plan/plan-config.ts";
 import { planRelease } from "../../agent/src/plan/plan-release.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
-import { DEFAULT_UUID } from "./machined/options.ts";
+import { DEFAULT_UUID } from "../fakes/machined/options.ts";
 
 // What the planner's tests share: a machine with three NICs, and plans from text to text.
 

@@ -1,11 +1,11 @@
 import type { TestContext } from "node:test";
 import { gzipSync } from "node:zlib";
-import type { AgentOptions, Root } from "./agent.ts";
-import { insert } from "./drives.ts";
+import { startSeedServer } from "../fakes/seed-server.ts";
+import { startVmwareHost } from "../fakes/vmware/host.ts";
+import type { AgentOptions, Root } from "../rigs/agent.ts";
+import { insert } from "../rigs/drives.ts";
+import { FW_CFG, SERIAL } from "../rigs/sources.ts";
 import { makeIso } from "./iso.ts";
-import { startSeedServer } from "./seed-server.ts";
-import { FW_CFG, SERIAL } from "./sources.ts";
-import { startVmwareHost } from "./vmware/host.ts";
 
 const MIB = 2 ** 20;
 const META_DATA = "local-hostname: node-1\n";

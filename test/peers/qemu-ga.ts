@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { QemuClient } from "./qemu-client.ts";
+import { QemuClient } from "../rigs/qemu-client.ts";
 
 const QEMU_GA = join(import.meta.dirname, "../../_out/peers/qemu-ga/usr/sbin/qemu-ga");
 /** Namespaces do not wall off the disks, the clock or the files, so all that changes anything is blocked. */

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { TOP } from "../../build/project.ts";
-import { succeed } from "./scratch.ts";
+import { succeed } from "../rigs/scratch.ts";
 
 // Debian's cloud-init and netplan, from a network config to systemd-networkd's files.
 

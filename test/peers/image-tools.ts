@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import type { Files } from "./drives.ts";
+import type { Files } from "../rigs/drives.ts";
 
 // Images made by the real tools, which test/peers/vm.sh installs.
 

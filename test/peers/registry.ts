@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OUT } from "../../build/project.ts";
-import { waitFor } from "./agent.ts";
+import { waitFor } from "../rigs/agent.ts";
 
 export const REGISTRY = "127.0.0.1:5000";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { stringify } from "yaml";
-import { NICS } from "./planning.ts";
+import { NICS } from "../rigs/planning.ts";
 
 // Random networks on the three NICS, written in each dialect.
 
