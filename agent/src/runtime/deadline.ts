@@ -1,26 +1,42 @@
 import { AgentError } from "../model/error.ts";
 import type { Clock } from "../model/ports.ts";
 
+export interface Deadline {
+  readonly clock: Clock;
+  readonly ms: number;
+  readonly signal: AbortSignal;
+  /** The message of the error if time runs out. */
+  readonly message: string;
+  /** How long the work may still take once `signal` aborts. For work that cannot be cancelled, such as a disk read. */
+  readonly graceMs?: number;
+}
+
 /**
- * Runs `work` with a signal that aborts when it is over: done, out of time, or stopped by `signal`.
- * In the last two cases this rejects at once, whether or not `work` heeds its signal.
+ * Runs `work`, and rejects with `unavailable` if time runs out or `signal` aborts, even if `work` never settles.
+ * The signal that `work` gets aborts as soon as the result is known, so it can also be used to clean up.
  */
 export async function withDeadline<T>(
-  limit: { readonly clock: Clock; readonly ms: number; readonly signal: AbortSignal; readonly complaint: string },
+  { clock, ms, signal, message, graceMs }: Deadline,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const stopping = () => new AgentError("unavailable", "the agent is stopping");
-  if (limit.signal.aborted) throw stopping();
-  const over = new AbortController();
+  if (signal.aborted) throw stopping();
+  const finished = new AbortController();
   let cancelTimer = () => {};
+  let cancelGrace = () => {};
   try {
     return await new Promise<T>((resolve, reject) => {
-      cancelTimer = limit.clock.after(limit.ms, () => reject(new AgentError("unavailable", limit.complaint)));
-      limit.signal.addEventListener("abort", () => reject(stopping()), { signal: over.signal });
-      work(over.signal).then(resolve, reject);
+      cancelTimer = clock.after(ms, () => reject(new AgentError("unavailable", message)));
+      const onAbort = () => {
+        if (graceMs === undefined) reject(stopping());
+        else cancelGrace = clock.after(graceMs, () => reject(stopping()));
+      };
+      signal.addEventListener("abort", onAbort, { signal: finished.signal });
+      work(finished.signal).then(resolve, reject);
     });
   } finally {
     cancelTimer();
-    over.abort();
+    cancelGrace();
+    finished.abort();
   }
 }

@@ -1,9 +1,9 @@
+import { type BackOff, backOffMs } from "../model/back-off.ts";
 import { describeError } from "../model/error.ts";
 import type { Clock, Logger } from "../model/ports.ts";
 import type { Watched } from "../model/watched.ts";
 
-const FIRST_RETRY_MS = 250;
-const LAST_RETRY_MS = 30_000;
+const RETRY: BackOff = { firstMs: 250, longestMs: 30_000 };
 
 export interface WakeLoop {
   readonly name: string;
@@ -11,7 +11,7 @@ export interface WakeLoop {
   readonly log: Logger;
   /** A change of any of these wakes the loop. Wake-ups during a pass share one slot. */
   readonly inputs: readonly Pick<Watched<unknown>, "subscribe">[];
-  /** Rereads everything and acts. May return a time in milliseconds after which to run again unasked. */
+  /** Rereads everything and acts. May return a time in milliseconds after which to run again without a wake-up. */
   pass(): Promise<number | undefined>;
   onFailure?(cause: string): void;
 }
@@ -38,7 +38,7 @@ export async function runWakeLoop(loop: WakeLoop, signal: AbortSignal): Promise<
       const cause = describeError(error);
       loop.log.debug("pass failed", { loop: loop.name, cause });
       loop.onFailure?.(cause);
-      delay = Math.min(FIRST_RETRY_MS * 2 ** failures++, LAST_RETRY_MS);
+      delay = backOffMs(failures++, RETRY);
     }
     if (woken) continue;
     const cancel = delay === undefined ? undefined : loop.clock.after(Math.max(1, delay), wake);

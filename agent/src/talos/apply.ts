@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { AgentError } from "../model/error.ts";
-import { callMachine, hasCode, type Line } from "./call.ts";
+import { type CallContext, callMachine, hasCode } from "./call.ts";
 import { machine } from "./gen/proto.js";
 import { MAINTENANCE_LISTENER, STAGE } from "./resources.ts";
 import { list } from "./state.ts";
@@ -12,23 +12,23 @@ import { hasMaintenanceServer, readRelease } from "./version.ts";
 
 const { Mode } = machine.ApplyConfigurationRequest;
 
-export function applyConfig(line: Line, text: string): Promise<void> {
-  return send(line, text, Mode.NO_REBOOT);
+export function applyConfig(context: CallContext, text: string): Promise<void> {
+  return send(context, text, Mode.NO_REBOOT);
 }
 
-export async function applyFirstConfig(line: Line, transport: Transport, text: string): Promise<void> {
-  const release = await readRelease(line);
-  const [stage] = await list(line, STAGE);
+export async function applyFirstConfig(context: CallContext, transport: Transport, text: string): Promise<void> {
+  const release = await readRelease(context);
+  const [stage] = await list(context, STAGE);
   if (stage !== "maintenance") throw new AgentError("unavailable", "the node is not in maintenance mode");
-  if (!hasMaintenanceServer(release)) return applyConfig(line, text);
-  const [listener] = await list(line, MAINTENANCE_LISTENER);
+  if (!hasMaintenanceServer(release)) return applyConfig(context, text);
+  const [listener] = await list(context, MAINTENANCE_LISTENER);
   if (listener === undefined) throw new AgentError("unavailable", "Talos's maintenance listener is not up yet");
-  return applyToListener(line, transport, listenerAddress(listener), text);
+  return applyToListener(context, transport, listenerAddress(listener), text);
 }
 
 /** The listener refuses NO_REBOOT, and takes AUTO without rebooting. */
 async function applyToListener(
-  { clock, signal }: Omit<Line, "connection">,
+  { clock, signal }: Omit<CallContext, "connection">,
   transport: Pick<Transport, "maintenance">,
   address: string,
   text: string,
@@ -49,10 +49,10 @@ function listenerAddress(listener: string): string {
   throw new AgentError("unsupported", "Talos's maintenance listener has no usable address");
 }
 
-async function send(line: Line, text: string, mode: machine.ApplyConfigurationRequest.Mode): Promise<void> {
+async function send(context: CallContext, text: string, mode: machine.ApplyConfigurationRequest.Mode): Promise<void> {
   const request = machine.ApplyConfigurationRequest.encode({ data: Buffer.from(text), mode }).finish();
   try {
-    await callMachine(line, "ApplyConfiguration", request);
+    await callMachine(context, "ApplyConfiguration", request);
   } catch (error) {
     // The maintenance listener gives a decoding error no status of its own.
     const undecodable = hasCode(error, Code.unknown) && error.mentions(/^failed to parse config/);

@@ -5,42 +5,42 @@ import { Code, type Connection, RpcError } from "./transport.ts";
 /** Talos answers in milliseconds, but a starved VM can take seconds. */
 export const DEADLINE_MS = 15_000;
 
-/** What a call is made on, and what bounds it. */
-export interface Line {
+/** The connection that a call uses, with the clock for its deadline and the signal that cancels it. */
+export interface CallContext {
   readonly connection: Connection;
   readonly clock: Clock;
   readonly signal: AbortSignal;
 }
 
 /**
- * Runs a call until it ends or `onMessage` returns true. The deadline holds until `onMessage` lifts it.
+ * Runs a call until it ends or `onMessage` returns true. The deadline holds until `onMessage` cancels it.
  * Rejects with an RpcError, or with whatever `onMessage` throws.
  */
 export function stream(
-  { connection, clock, signal }: Line,
+  { connection, clock, signal }: CallContext,
   path: string,
   request: Uint8Array,
-  onMessage: (bytes: Uint8Array, liftDeadline: () => void) => boolean,
+  onMessage: (bytes: Uint8Array, cancelDeadline: () => void) => boolean,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     if (signal.aborted) return reject(new RpcError(Code.cancelled));
     const cancel = connection.call(path, request, {
       message(bytes) {
         try {
-          if (onMessage(bytes, liftDeadline)) finish();
+          if (onMessage(bytes, cancelDeadline)) finish();
         } catch (error) {
           finish(error);
         }
       },
       end: finish,
     });
-    const liftDeadline = clock.after(DEADLINE_MS, () => finish(new RpcError(Code.deadlineExceeded)));
+    const cancelDeadline = clock.after(DEADLINE_MS, () => finish(new RpcError(Code.deadlineExceeded)));
     const abort = (): void => finish(new RpcError(Code.cancelled));
     signal.addEventListener("abort", abort);
 
     function finish(error?: unknown): void {
       cancel();
-      liftDeadline();
+      cancelDeadline();
       signal.removeEventListener("abort", abort);
       if (error === undefined) resolve();
       else reject(error);
@@ -49,12 +49,12 @@ export function stream(
 }
 
 export async function callMachine(
-  line: Line,
+  context: CallContext,
   method: string,
   request: Uint8Array = new Uint8Array(),
 ): Promise<Uint8Array> {
   let reply: Uint8Array | undefined;
-  await stream(line, `/machine.MachineService/${method}`, request, (bytes) => {
+  await stream(context, `/machine.MachineService/${method}`, request, (bytes) => {
     reply = bytes;
     return false;
   });
@@ -74,11 +74,11 @@ export function explain(error: unknown, action: string): AgentError {
   return new Failure(code, `cannot ${action}: ${reason}`);
 }
 
-type Verdict = readonly [AgentError["code"], string];
+type Explanation = readonly [AgentError["code"], string];
 
-const UNREADABLE: Verdict = ["unavailable", "Talos's answer cannot be decoded"];
+const UNREADABLE: Explanation = ["unavailable", "Talos's answer cannot be decoded"];
 
-function classify(code: number): Verdict {
+function classify(code: number): Explanation {
   switch (code) {
     case Code.unavailable:
       return ["unavailable", "Talos is not reachable"];

@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { backOffMs } from "../model/back-off.ts";
 import type { Clock, Logger, Talos } from "../model/ports.ts";
 import { sleep } from "../runtime/sleep.ts";
 import { applyConfig, applyFirstConfig } from "./apply.ts";
-import { explain, type Line } from "./call.ts";
+import { type CallContext, explain } from "./call.ts";
 import { readConfig } from "./config-history.ts";
 import { mounts, reboot, setMetaNetwork, shutdown } from "./control.ts";
-import { backOffMs, Mirror, STEADY_MS } from "./mirror.ts";
+import { Mirror, RECONNECT, STEADY_MS } from "./mirror.ts";
 import type { Connection, Transport } from "./transport.ts";
 import { readRelease } from "./version.ts";
 
@@ -24,26 +25,26 @@ export function openTalos({ transport, clock, log }: ClientOptions, lifetime: Ab
     let lastCause = "";
     for (let attempt = 0; !lifetime.aborted; attempt++) {
       const started = clock.now();
-      const error = await withLine(lifetime, undefined, async (line) => {
-        const release = await readRelease(line);
-        shared = line.connection;
-        return mirror.follow(line, release);
+      const error = await withContext(lifetime, undefined, async (context) => {
+        const release = await readRelease(context);
+        shared = context.connection;
+        return mirror.follow(context, release);
       }).catch((error: unknown) => error);
       shared = undefined;
       if (clock.now() - started > STEADY_MS) attempt = 0;
       const { code, message: cause } = explain(error, "watch the node");
-      // That Talos is away shows in the status. A refusal will not pass by itself, so it is said once.
+      // The status already shows that Talos is unreachable. A refusal needs the user, so it is a warning, once.
       if (cause !== lastCause && !lifetime.aborted) log[code === "unavailable" ? "debug" : "warn"](cause);
       lastCause = cause;
-      await sleep(clock, backOffMs(attempt), lifetime);
+      await sleep(clock, backOffMs(attempt, RECONNECT), lifetime);
     }
   }
 
   /** Whatever `work` still has in flight is cancelled when it ends, or when either signal aborts. */
-  async function withLine<T>(
+  async function withContext<T>(
     signal: AbortSignal,
     borrowed: Connection | undefined,
-    work: (line: Line) => Promise<T>,
+    work: (context: CallContext) => Promise<T>,
   ): Promise<T> {
     const scope = new AbortController();
     setMaxListeners(0, scope.signal);
@@ -62,8 +63,8 @@ export function openTalos({ transport, clock, log }: ClientOptions, lifetime: Ab
   }
 
   /** A call does not wait for the watches: without their connection it makes its own. */
-  function ask<T>(action: string, signal: AbortSignal, work: (line: Line) => Promise<T>): Promise<T> {
-    return withLine(signal, shared, work).catch((error: unknown) => {
+  function ask<T>(action: string, signal: AbortSignal, work: (context: CallContext) => Promise<T>): Promise<T> {
+    return withContext(signal, shared, work).catch((error: unknown) => {
       throw explain(error, action);
     });
   }
@@ -72,14 +73,14 @@ export function openTalos({ transport, clock, log }: ClientOptions, lifetime: Ab
   return {
     snapshot: mirror.snapshot,
     readConfig: (signal) => ask("read the config", signal, readConfig),
-    applyConfig: (text, signal) => ask("apply the config", signal, (line) => applyConfig(line, text)),
+    applyConfig: (text, signal) => ask("apply the config", signal, (context) => applyConfig(context, text)),
     applyFirstConfig: (text, signal) =>
-      ask("apply the first config", signal, (line) => applyFirstConfig(line, transport, text)),
+      ask("apply the first config", signal, (context) => applyFirstConfig(context, transport, text)),
     configChangesSince: (since, signal) =>
-      ask("read the config's history", signal, (line) => mirror.history.changesSince(line, since)),
+      ask("read the config's history", signal, (context) => mirror.history.changesSince(context, since)),
     setMetaNetwork: (value, signal) =>
-      ask("change the META network key", signal, (line) => setMetaNetwork(line, value)),
-    shutdown: ({ drain }, signal) => ask("shut down", signal, (line) => shutdown(line, drain)),
+      ask("change the META network key", signal, (context) => setMetaNetwork(context, value)),
+    shutdown: ({ drain }, signal) => ask("shut down", signal, (context) => shutdown(context, drain)),
     reboot: (signal) => ask("reboot", signal, reboot),
     mounts: (signal) => ask("list the mounts", signal, mounts),
   };

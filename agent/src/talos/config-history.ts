@@ -6,7 +6,7 @@ import {
   changesBetween,
   versionsOf,
 } from "../model/snapshot.ts";
-import { hasCode, type Line } from "./call.ts";
+import { type CallContext, hasCode } from "./call.ts";
 import { CONFIGS, configStateOf } from "./resources.ts";
 import { type Event, EventType, list, tail } from "./state.ts";
 import { Code } from "./transport.ts";
@@ -18,8 +18,8 @@ const SPARE_EVENTS = 8;
 /** Talos keeps no more events of one type. */
 const LONGEST_TAIL = 1024;
 
-export async function readConfig(line: Line): Promise<ConfigState> {
-  return configStateOf(await list(line, CONFIGS));
+export async function readConfig(context: CallContext): Promise<ConfigState> {
+  return configStateOf(await list(context, CONFIGS));
 }
 
 /** The latest config changes, as one unbroken watch saw them. */
@@ -53,14 +53,14 @@ export class ConfigHistory {
     this.#wake();
   }
 
-  async changesSince(line: Line, since: ConfigVersions): Promise<readonly ConfigChange[]> {
-    const now = await readConfig(line);
+  async changesSince(context: CallContext, since: ConfigVersions): Promise<readonly ConfigChange[]> {
+    const now = await readConfig(context);
     const count = changesBetween(since, versionsOf(now));
     if (count <= 0) return [];
     const isWanted = ({ id, current }: ConfigChange) => current.version > since[id];
-    const seen = (await this.#catchUp(line, now)) ? this.#changes.filter(isWanted) : [];
+    const seen = (await this.#catchUp(context, now)) ? this.#changes.filter(isWanted) : [];
     if (seen.length > 0 && changesBetween(versionsOf(this.#base ?? {}), since) >= 0) return seen;
-    const replayed = (await replay(line, count)).filter(isWanted);
+    const replayed = (await replay(context, count)).filter(isWanted);
     const longest = replayed.length > seen.length ? replayed : seen;
     // Early in a boot Talos replays just four events, but each also holds the version that it replaced.
     const replaced = (["persistent", "active"] as const).flatMap((id) => {
@@ -71,7 +71,7 @@ export class ConfigHistory {
   }
 
   /** Resolves to whether the watch has seen `target`. It gets a moment: its events and a reply race each other. */
-  #catchUp({ clock }: Line, target: ConfigState): Promise<boolean> {
+  #catchUp({ clock }: CallContext, target: ConfigState): Promise<boolean> {
     return new Promise((resolve) => {
       const finish = (caughtUp: boolean): void => {
         cancel();
@@ -104,9 +104,9 @@ export class ConfigHistory {
 }
 
 /** Asks Talos for past events: few more than needed, since each carries four copies of a config. */
-async function replay(line: Line, count: number): Promise<readonly ConfigChange[]> {
+async function replay(context: CallContext, count: number): Promise<readonly ConfigChange[]> {
   try {
-    return changesIn(await tail(line, CONFIGS, Math.min(count + SPARE_EVENTS, LONGEST_TAIL)));
+    return changesIn(await tail(context, CONFIGS, Math.min(count + SPARE_EVENTS, LONGEST_TAIL)));
   } catch (error) {
     if (hasCode(error, Code.resourceExhausted)) return [];
     throw error;

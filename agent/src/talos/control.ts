@@ -1,7 +1,7 @@
 import { AgentError } from "../model/error.ts";
 import type { Mount } from "../model/ports.ts";
 import type { Stage } from "../model/snapshot.ts";
-import { callMachine, hasCode, type Line } from "./call.ts";
+import { type CallContext, callMachine, hasCode } from "./call.ts";
 import { readConfig } from "./config-history.ts";
 import { machine } from "./gen/proto.js";
 import { STAGE } from "./resources.ts";
@@ -11,30 +11,30 @@ import { hasMaintenanceServer, readRelease } from "./version.ts";
 
 const META_NETWORK_KEY = 0x0a;
 
-export async function shutdown(line: Line, drain: boolean): Promise<void> {
-  await callMachine(line, "Shutdown", machine.ShutdownRequest.encode({ force: !drain }).finish());
+export async function shutdown(context: CallContext, drain: boolean): Promise<void> {
+  await callMachine(context, "Shutdown", machine.ShutdownRequest.encode({ force: !drain }).finish());
 }
 
-export async function reboot(line: Line): Promise<void> {
-  const [stage = "unknown"] = await list(line, STAGE);
-  if (!(await takesReboot(line, stage))) {
+export async function reboot(context: CallContext): Promise<void> {
+  const [stage = "unknown"] = await list(context, STAGE);
+  if (!(await takesReboot(context, stage))) {
     const when = stage === "booting" ? "before it has a config" : `in the stage "${stage}"`;
     throw new AgentError("unsupported", `Talos ignores a reboot request ${when}`);
   }
-  await callMachine(line, "Reboot");
+  await callMachine(context, "Reboot");
 }
 
 /** Talos acknowledges every reboot, but carries it out only if it may interrupt the sequence that is running. */
-async function takesReboot(line: Line, stage: Stage): Promise<boolean> {
+async function takesReboot(context: CallContext, stage: Stage): Promise<boolean> {
   if (stage === "running" || stage === "rebooting" || stage === "resetting") return true;
   if (stage !== "booting" && stage !== "maintenance") return false;
   // The sequence that waits for a config can be interrupted from Talos 1.13.
-  if (!hasMaintenanceServer(await readRelease(line))) return true;
-  return stage === "booting" && (await readConfig(line)).active !== undefined;
+  if (!hasMaintenanceServer(await readRelease(context))) return true;
+  return stage === "booting" && (await readConfig(context)).active !== undefined;
 }
 
-export async function mounts(line: Line): Promise<Mount[]> {
-  const [item] = machine.MountsResponse.decode(await callMachine(line, "Mounts")).messages;
+export async function mounts(context: CallContext): Promise<Mount[]> {
+  const [item] = machine.MountsResponse.decode(await callMachine(context, "Mounts")).messages;
   return (item?.stats ?? []).map((stat) => ({
     device: stat.filesystem ?? "",
     path: stat.mountedOn ?? "",
@@ -43,11 +43,11 @@ export async function mounts(line: Line): Promise<Mount[]> {
   }));
 }
 
-export async function setMetaNetwork(line: Line, text: string | undefined): Promise<void> {
+export async function setMetaNetwork(context: CallContext, text: string | undefined): Promise<void> {
   const value = text === undefined ? undefined : Buffer.from(text);
   const request = machine.MetaRequest.encode({ key: META_NETWORK_KEY, value }).finish();
   try {
-    await callMachine(line, value ? "MetaWrite" : "MetaDelete", request);
+    await callMachine(context, value ? "MetaWrite" : "MetaDelete", request);
   } catch (error) {
     if (value || !hasCode(error, Code.notFound)) throw error;
   }

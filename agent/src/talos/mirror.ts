@@ -1,8 +1,9 @@
+import { type BackOff, backOffMs } from "../model/back-off.ts";
 import type { Logger } from "../model/ports.ts";
 import type { ConfigState, Snapshot } from "../model/snapshot.ts";
 import { Cell } from "../runtime/cell.ts";
 import { sleep } from "../runtime/sleep.ts";
-import { hasCode, type Line } from "./call.ts";
+import { type CallContext, hasCode } from "./call.ts";
 import { Collection } from "./collection.ts";
 import { ConfigHistory } from "./config-history.ts";
 import * as kinds from "./resources.ts";
@@ -11,21 +12,19 @@ import { Code } from "./transport.ts";
 import type { Release } from "./version.ts";
 
 /** After this many tries in a row without its contents, a watch no longer counts as briefly broken. */
-const PATIENCE = 3;
+const MAX_MISSES = 3;
 /** A connection or watch that lasted this long starts its back-off afresh. */
 export const STEADY_MS = 5000;
 
-/** Quick at first, and then under one wake-up a second. */
-export function backOffMs(attempt: number): number {
-  return Math.min(20 * 2 ** attempt, 3000);
-}
+/** For connections and watches. Quick at first, so that the agent reaches Talos early in the boot. */
+export const RECONNECT: BackOff = { firstMs: 20, longestMs: 3000 };
 
 /** What the mirror needs of a Collection, whatever its items. */
 type Watchable = Pick<Collection<unknown>, "kind" | "expectContents" | "apply">;
 
 /** The progress of the watches on one connection. */
 interface Session {
-  readonly line: Line;
+  readonly context: CallContext;
   readonly release: Release;
   /** The watches that the Snapshot still waits for. */
   readonly awaited: Set<Watchable>;
@@ -67,12 +66,12 @@ export class Mirror {
     this.#required = [of.links, of.addresses, of.addressSpecs, of.operators, of.stage, of.configs];
   }
 
-  /** Watches until Talos goes away or the line's signal aborts, and then rejects. The caller aborts the line. */
-  async follow(line: Line, release: Release): Promise<never> {
+  /** Watches until Talos goes away or the context's signal aborts, and then rejects. The caller then aborts that signal. */
+  async follow(context: CallContext, release: Release): Promise<never> {
     const first = Object.values(this.#of).filter((collection) => collection !== this.#of.metaNetwork);
     try {
       return await new Promise<never>((_, fail) => {
-        const session = { line, release, awaited: new Set<Watchable>(first), delivered: new Set<Watchable>(), fail };
+        const session = { context, release, awaited: new Set<Watchable>(first), delivered: new Set<Watchable>(), fail };
         this.#session = session;
         for (const collection of first) this.#keepWatching(session, collection).catch(fail);
       });
@@ -84,7 +83,7 @@ export class Mirror {
   }
 
   async #keepWatching(session: Session, collection: Watchable): Promise<void> {
-    const { clock, signal } = session.line;
+    const { clock, signal } = session.context;
     let misses = 0;
     for (let attempt = 0; ; attempt++) {
       const started = clock.now();
@@ -97,7 +96,7 @@ export class Mirror {
       this.#log.debug(denied ? "Talos denies a watch" : "a Talos watch broke", { type: collection.kind.type });
       // No Snapshot may mix this watch's stale contents with the others' fresh ones.
       if (session.delivered.has(collection)) session.awaited.add(collection);
-      if (denied || misses >= PATIENCE) {
+      if (denied || misses >= MAX_MISSES) {
         if (this.#required.includes(collection)) throw error;
         session.awaited.delete(collection);
         session.delivered.delete(collection);
@@ -106,7 +105,7 @@ export class Mirror {
         if (denied) return;
       }
       if (misses === 0 && clock.now() - started > STEADY_MS) attempt = 0;
-      await sleep(clock, backOffMs(attempt), signal);
+      await sleep(clock, backOffMs(attempt, RECONNECT), signal);
     }
   }
 
@@ -114,7 +113,7 @@ export class Mirror {
     const { configs, metaLoaded } = this.#of;
     collection.expectContents();
     try {
-      return await watch(session.line, collection.kind, (event) => {
+      return await watch(session.context, collection.kind, (event) => {
         const changed = collection.apply(event);
         if (event.eventType === EventType.BOOTSTRAPPED) {
           onContents();

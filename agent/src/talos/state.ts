@@ -1,4 +1,4 @@
-import { type Line, stream } from "./call.ts";
+import { type CallContext, stream } from "./call.ts";
 import { cosi } from "./gen/proto.js";
 import type { Kind } from "./resources.ts";
 import { Code, RpcError } from "./transport.ts";
@@ -7,9 +7,9 @@ export type Event = cosi.Event.$Properties;
 export const EventType = cosi.EventType;
 
 /** All resources of a kind, as of one moment. A malformed one makes it reject. */
-export async function list<T>(line: Line, kind: Kind<T>): Promise<T[]> {
+export async function list<T>(context: CallContext, kind: Kind<T>): Promise<T[]> {
   const items: T[] = [];
-  await stream(line, "/cosi.resource.State/List", cosi.ListRequest.encode(kind).finish(), (bytes) => {
+  await stream(context, "/cosi.resource.State/List", cosi.ListRequest.encode(kind).finish(), (bytes) => {
     const item = kind.read(cosi.ListResponse.decode(bytes).resource ?? {});
     if (item !== undefined) items.push(item);
     return false;
@@ -18,10 +18,14 @@ export async function list<T>(line: Line, kind: Kind<T>): Promise<T[]> {
 }
 
 /** Passes on the contents, BOOTSTRAPPED and then each change. It ends only by rejecting. */
-export async function watch(line: Line, kind: Kind<unknown>, onEvent: (event: Event) => void): Promise<never> {
-  await openWatch(line, kind, { bootstrapContents: true }, (events, liftDeadline) => {
+export async function watch(
+  context: CallContext,
+  kind: Kind<unknown>,
+  onEvent: (event: Event) => void,
+): Promise<never> {
+  await openWatch(context, kind, { bootstrapContents: true }, (events, cancelDeadline) => {
     for (const event of events) {
-      if (event.eventType === EventType.BOOTSTRAPPED) liftDeadline();
+      if (event.eventType === EventType.BOOTSTRAPPED) cancelDeadline();
       onEvent(event);
     }
     return false;
@@ -30,10 +34,10 @@ export async function watch(line: Line, kind: Kind<unknown>, onEvent: (event: Ev
 }
 
 /** The latest events of a kind that has had some: `count` of them, or all that Talos still has. */
-export async function tail(line: Line, kind: Kind<unknown>, count: number): Promise<readonly Event[]> {
+export async function tail(context: CallContext, kind: Kind<unknown>, count: number): Promise<readonly Event[]> {
   let past: readonly Event[] = [];
   // Nothing marks the end of the past events, but an aggregated watch sends them in one message.
-  await openWatch(line, kind, { tailEvents: count }, (events) => {
+  await openWatch(context, kind, { tailEvents: count }, (events) => {
     past = events;
     return events.length > 0;
   });
@@ -42,15 +46,15 @@ export async function tail(line: Line, kind: Kind<unknown>, count: number): Prom
 }
 
 function openWatch(
-  line: Line,
+  context: CallContext,
   { namespace, type }: Kind<unknown>,
   start: cosi.WatchOptions.$Properties,
-  onEvents: (events: readonly Event[], liftDeadline: () => void) => boolean,
+  onEvents: (events: readonly Event[], cancelDeadline: () => void) => boolean,
 ): Promise<void> {
   const request = cosi.WatchRequest.encode({ namespace, type, apiVersion: 1, options: { ...start, aggregated: true } });
-  return stream(line, "/cosi.resource.State/Watch", request.finish(), (bytes, liftDeadline) => {
+  return stream(context, "/cosi.resource.State/Watch", request.finish(), (bytes, cancelDeadline) => {
     const events = cosi.WatchResponse.decode(bytes).event;
     if (events.some(({ eventType }) => eventType === EventType.ERRORED)) throw new RpcError(Code.aborted);
-    return onEvents(events, liftDeadline);
+    return onEvents(events, cancelDeadline);
   });
 }

@@ -1,5 +1,5 @@
 import { AgentError } from "../model/error.ts";
-import { callMachine, type Line } from "./call.ts";
+import { type CallContext, callMachine } from "./call.ts";
 import { machine } from "./gen/proto.js";
 
 export interface Release {
@@ -8,8 +8,8 @@ export interface Release {
   readonly platform: string;
 }
 
-export async function readRelease(line: Line): Promise<Release> {
-  const [item] = machine.VersionResponse.decode(await callMachine(line, "Version")).messages;
+export async function readRelease(context: CallContext): Promise<Release> {
+  const [item] = machine.VersionResponse.decode(await callMachine(context, "Version")).messages;
   if (!item?.version?.tag) throw new AgentError("unavailable", "Talos did not name its version");
   return { tag: item.version.tag, platform: item.platform?.name ?? "" };
 }

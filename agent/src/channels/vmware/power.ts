@@ -1,6 +1,6 @@
 import type { CommandHandler, Requester } from "node-vmtools-rpc";
-import { AgentError } from "../../model/error.ts";
 import type { ChannelContext } from "../../model/ports.ts";
+import { withDeadline } from "../../runtime/deadline.ts";
 import { describeFailure } from "./failure.ts";
 
 /** The host's numbers for its commands, from open-vm-tools, lib/include/vmware/guestrpc/powerops.h. */
@@ -26,11 +26,7 @@ export function powerHandlers(
   async function askTalos(action: string, call: (deadline: AbortSignal) => Promise<void>): Promise<void> {
     log.info(`the VMware host asks for a ${action}`);
     hooks.thaw();
-    const timeout = new AbortController();
-    const cancel = clock.after(TALOS_TIMEOUT_MS, () => {
-      timeout.abort(new AgentError("unavailable", "Talos did not answer"));
-    });
-    await call(AbortSignal.any([signal, timeout.signal])).finally(cancel);
+    await withDeadline({ clock, ms: TALOS_TIMEOUT_MS, signal, message: "Talos did not answer" }, call);
   }
 
   const actions: Record<StateChange, () => Promise<void> | void> = {

@@ -1,3 +1,4 @@
+import { type BackOff, backOffMs } from "../../model/back-off.ts";
 import type { Clock } from "../../model/ports.ts";
 import { same } from "../../model/same.ts";
 import { describeFailure, isRefusal } from "./failure.ts";
@@ -15,8 +16,7 @@ export interface Trouble {
   readonly cause: string;
 }
 
-const FIRST_RETRY_MS = 200;
-const LAST_RETRY_MS = 5000;
+const RETRY: BackOff = { firstMs: 200, longestMs: 5000 };
 
 /** Keeps the host's knowledge equal to a list of facts, most urgent first. */
 export class Publisher {
@@ -30,7 +30,7 @@ export class Publisher {
   readonly #resting = new Set<string>();
   #running: Promise<void> | undefined;
   #cancelRetry: (() => void) | undefined;
-  #retryMs = FIRST_RETRY_MS;
+  #retries = 0;
 
   /** `onProgress` is called when `troubles` may have changed. */
   constructor(facts: () => readonly Fact[], onProgress: () => void, clock: Clock, signal: AbortSignal) {
@@ -75,7 +75,7 @@ export class Publisher {
     }
     this.#running = undefined;
     if (this.#signal.aborted) return;
-    if ([...this.#troubles.values()].every(({ refused }) => refused)) this.#retryMs = FIRST_RETRY_MS;
+    if ([...this.#troubles.values()].every(({ refused }) => refused)) this.#retries = 0;
     this.#onProgress();
   }
 
@@ -97,9 +97,9 @@ export class Publisher {
   #retryLater(name: string): void {
     this.#sent.delete(name);
     this.#resting.add(name);
-    this.#cancelRetry ??= this.#clock.after(this.#retryMs, () => {
+    this.#cancelRetry ??= this.#clock.after(backOffMs(this.#retries, RETRY), () => {
       this.#cancelRetry = undefined;
-      this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
+      this.#retries++;
       this.#resting.clear();
       void this.publish();
     });

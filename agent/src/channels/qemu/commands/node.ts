@@ -31,7 +31,7 @@ export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSi
       }
       return reply;
     }
-    const complaint = `Talos has not reported the node's ${subject} yet`;
+    const message = `Talos has not reported the node's ${subject} yet`;
     const firstReply = (waiting: AbortSignal) =>
       new Promise<Json>((resolve) => {
         view.subscribe(() => {
@@ -39,7 +39,7 @@ export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSi
           if (value !== undefined) resolve(value);
         }, waiting);
       });
-    return { run: () => current() ?? withDeadline({ clock, ms, signal, complaint }, firstReply) };
+    return { run: () => current() ?? withDeadline({ clock, ms, signal, message }, firstReply) };
   }
 
   const system = fromReport("version", ({ talosVersion }) => describeSystem(root, talosVersion), VERSION_WAIT_MS);

@@ -28,12 +28,12 @@ export function shutdownCommand({ node, storage, view, clock, log }: QemuContext
 
   async function goDown(action: "reboot" | "shutdown"): Promise<typeof NOTHING> {
     log.info(`the QEMU host asks for a ${action}`);
-    await withDeadline({ clock, ms: THAW_WAIT_MS, signal, complaint: "the disk is busy" }, () => storage.thaw()).catch(
+    await withDeadline({ clock, ms: THAW_WAIT_MS, signal, message: "the disk is busy" }, () => storage.thaw()).catch(
       (error) => log.warn(`no thaw before the ${action}`, { cause: describeError(error) }),
     );
-    const complaint = `Talos did not accept the ${action} within ${ACCEPT_WAIT_MS / 1000} s`;
+    const message = `Talos did not accept the ${action} within ${ACCEPT_WAIT_MS / 1000} s`;
     try {
-      await withDeadline({ clock, ms: ACCEPT_WAIT_MS, signal, complaint }, (call) => askTalos(action, call));
+      await withDeadline({ clock, ms: ACCEPT_WAIT_MS, signal, message }, (call) => askTalos(action, call));
       return NOTHING;
     } catch (error) {
       // Talos stops the agent as part of going down, which is no failure to tell the host about.

@@ -19,9 +19,9 @@ export function storageCommands({ root, storage, clock }: QemuContext, signal: A
 
   /** Talos measures every mount for this, so one dead NFS volume hangs it. The last answer then stands in. */
   async function listFilesystems(): Promise<readonly Filesystem[]> {
-    const complaint = "Talos did not list its file systems in time";
+    const message = "Talos did not list its file systems in time";
     try {
-      lastKnown = await withDeadline({ clock, ms: TALOS_WAIT_MS, signal, complaint }, (call) =>
+      lastKnown = await withDeadline({ clock, ms: TALOS_WAIT_MS, signal, message }, (call) =>
         storage.filesystems(call),
       );
     } catch (error) {

@@ -1,4 +1,5 @@
 import { ERRNO, type SystemCalls, systemError } from "../../../host/addon.ts";
+import { type BackOff, backOffMs } from "../../../model/back-off.ts";
 import type { AgentError } from "../../../model/error.ts";
 import type { Clock } from "../../../model/ports.ts";
 import type { Dispatch } from "../dispatch.ts";
@@ -13,7 +14,7 @@ export const ATTACH_LAG_MS = 500;
 /** Reads in a row before the rest of the agent gets a turn. */
 const READS_PER_TURN = 16;
 /** The driver raises no signal when there is room to write again, so a blocked write is retried on a timer. */
-const WRITE_RETRY_MS = { first: 2, last: 2000 } as const;
+const WRITE_RETRY: BackOff = { firstMs: 2, longestMs: 2000 };
 /** The driver hands over one page for each read. */
 const READ_BYTES = 4096;
 
@@ -40,7 +41,7 @@ export class Port {
   #lastInputAt = 0;
   /** The driver has shown a client as attached since the last input. */
   #senderSeen = true;
-  #retryMs: number = WRITE_RETRY_MS.first;
+  #writeRetries = 0;
   #cancelTimer: (() => void) | undefined;
   #stopped = false;
 
@@ -105,8 +106,8 @@ export class Port {
       if (count > 0) {
         this.#unsent = count < this.#unsent.length ? this.#unsent.subarray(count) : undefined;
         // Nothing was read while the write was blocked, so that time does not age half a request.
-        if (this.#retryMs > WRITE_RETRY_MS.first) this.#lastInputAt = this.#options.clock.now();
-        this.#retryMs = WRITE_RETRY_MS.first;
+        if (this.#writeRetries > 0) this.#lastInputAt = this.#options.clock.now();
+        this.#writeRetries = 0;
         this.#senderSeen = true;
       } else if (count !== ERRNO.again && count !== 0) {
         this.#lose("write", count);
@@ -114,8 +115,7 @@ export class Port {
         if (this.#awaitsSender()) return;
         this.#unsent = undefined;
       } else {
-        this.#serviceAfter(this.#retryMs);
-        this.#retryMs = Math.min(this.#retryMs * 2, WRITE_RETRY_MS.last);
+        this.#serviceAfter(backOffMs(this.#writeRetries++, WRITE_RETRY));
         return;
       }
     }

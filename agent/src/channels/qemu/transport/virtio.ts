@@ -1,7 +1,9 @@
-import { closeSync, constants, type FSWatcher, fstatSync, openSync, watch } from "node:fs";
+import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { loadSystemCalls, systemError } from "../../../host/addon.ts";
+import { type DeviceWatcher, watchDevices } from "../../../host/device-watcher.ts";
 import { listFolder, readAttribute } from "../../../host/kernel-files.ts";
+import { type BackOff, backOffMs } from "../../../model/back-off.ts";
 import { AgentError, describeError, errorCode } from "../../../model/error.ts";
 import type { QemuContext } from "../commands/command.ts";
 import type { Dispatch } from "../dispatch.ts";
@@ -10,7 +12,7 @@ import { Port } from "./port.ts";
 const PORT_NAME = "org.qemu.guest_agent.0";
 const PORT_CLASS = "sys/class/virtio-ports";
 /** A port gets its name a moment after its device node, and sysfs sends no event for that. */
-const RESCAN_MS = { first: 20, last: 60_000 } as const;
+const RESCAN: BackOff = { firstMs: 20, longestMs: 60_000 };
 /** Where no event will come: the port is held or failing, or /dev cannot be watched. */
 const RETRY_MS = 5000;
 /**
@@ -23,8 +25,8 @@ const FIRST_OPEN_MS = { talosAway: 2000, noNics: 20_000 } as const;
 export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal: AbortSignal): Promise<void> {
   const { root, view, clock } = context;
   let open: { readonly fd: number; readonly port: Port } | undefined;
-  let watcher: FSWatcher | undefined;
-  let rescanMs: number = RESCAN_MS.first;
+  let watcher: DeviceWatcher | undefined;
+  let rescans = 0;
   let cancelTimer = () => {};
   let rival = view.current.rivals.qemu;
   const startedAt = clock.now();
@@ -32,21 +34,20 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   // The handler stays for good: a signal still on its way after a close would be fatal without it.
   process.on("SIGIO", () => open?.port.service());
 
-  function lookAfter(ms: number): void {
+  function checkAfter(ms: number): void {
     cancelTimer();
-    cancelTimer = clock.after(ms, look);
+    cancelTimer = clock.after(ms, check);
   }
 
-  function backOff(longest: number): void {
-    lookAfter(Math.min(rescanMs, longest));
-    rescanMs = Math.min(rescanMs * 2, RESCAN_MS.last);
+  function backOff(longestMs: number): void {
+    checkAfter(backOffMs(rescans++, { ...RESCAN, longestMs }));
   }
 
   function warn(state: "yielded" | "reconnecting", detail: string): void {
     context.setStatus({ state, detail }, [`the QEMU guest agent port is not served: ${detail}`]);
   }
 
-  function look(): void {
+  function check(): void {
     cancelTimer();
     if (signal.aborted || open !== undefined) return;
     if (rival) warn("yielded", "Talos runs ext-qemu-guest-agent");
@@ -54,20 +55,20 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   }
 
   function scan(): void {
-    watcher ??= watchDevices();
+    if (!watcher?.active) watcher = watchDevices(root, (name) => name.startsWith("vport"), onDeviceChange, signal);
     const ports = listFolder(root, PORT_CLASS);
     const name = ports.find((port) => readAttribute(root, PORT_CLASS, port, "name") === PORT_NAME);
     const holdMs = name === undefined ? 0 : firstOpenAt() - clock.now();
     holdingBack = holdMs > 0;
     if (holdingBack) {
-      lookAfter(holdMs);
+      checkAfter(holdMs);
       return;
     }
     if (name === undefined) context.setStatus({ state: "absent" });
     else if (attach(`/dev/${name}`)) return;
 
-    const longest = name === undefined && watcher !== undefined ? RESCAN_MS.last : RETRY_MS;
-    if (ports.length === 0) lookAfter(longest);
+    const longest = name === undefined && watcher.active ? RESCAN.longestMs : RETRY_MS;
+    if (ports.length === 0) checkAfter(longest);
     else backOff(longest);
   }
 
@@ -111,23 +112,10 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     backOff(RETRY_MS);
   }
 
-  function watchDevices(): FSWatcher | undefined {
-    try {
-      return watch(join(root, "dev"), (event, name) => {
-        // Each write to a device is a `change`.
-        if (event !== "rename" || name?.startsWith("vport") === false) return;
-        rescanMs = RESCAN_MS.first;
-        open?.port.service();
-        look();
-      }).on("error", stopWatching);
-    } catch {
-      return undefined;
-    }
-  }
-
-  function stopWatching(): void {
-    watcher?.close();
-    watcher = undefined;
+  function onDeviceChange(): void {
+    rescans = 0;
+    open?.port.service();
+    check();
   }
 
   return new Promise((resolve) => {
@@ -138,14 +126,13 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
         detach();
       } else if (!holdingBack) return;
       holdingBack = false;
-      look();
+      check();
     }, signal);
     signal.addEventListener("abort", () => {
       cancelTimer();
-      stopWatching();
       detach();
       resolve();
     });
-    look();
+    check();
   });
 }

@@ -1,0 +1,9 @@
+export interface BackOff {
+  readonly firstMs: number;
+  readonly longestMs: number;
+}
+
+/** The delay before a retry. It is `firstMs` for attempt 0, and doubles with each attempt up to `longestMs`. */
+export function backOffMs(attempt: number, { firstMs, longestMs }: BackOff): number {
+  return Math.min(firstMs * 2 ** attempt, longestMs);
+}
