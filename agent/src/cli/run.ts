@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
-import { runQemuChannel } from "../channels/qemu/index.ts";
-import { openVmware } from "../channels/vmware/index.ts";
+import { openChannels } from "../channels/index.ts";
 import { systemClock as clock } from "../host/clock.ts";
 import { readIdentity } from "../host/identity.ts";
 import { sha256 } from "../host/sha256.ts";
@@ -40,9 +39,9 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   log.info("started", { version: VERSION });
 
   const talos = connectTalos({ socketPath: join(root, MACHINED_SOCKET), clock, log }, signal);
-  const vmware = openVmware({ root, clock, log });
+  const channels = openChannels({ root, clock, log, qgaListen });
   const nameservers = () => talos.snapshot.current?.nameservers ?? [];
-  const sources = openSources({ root, getGuestinfo: vmware.getGuestinfo, nameservers });
+  const sources = openSources({ root, getGuestinfo: channels.getGuestinfo, nameservers });
   // An exit in the middle of a device's read is not a clean one, so the last look is waited for.
   let lastLook: Promise<Look> | undefined;
   const look: typeof sources.look = (...args) => {
@@ -67,10 +66,7 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   const { view } = agent;
   const storage = openStorage({ root, node: talos, view, clock, log }, signal);
   const context = { root, agentVersion: VERSION, view, node: talos, storage, clock, log };
-  const channels = [
-    vmware.run({ ...context, setStatus: agent.statusSetter("vmware") }, signal),
-    runQemuChannel({ ...context, setStatus: agent.statusSetter("qemu") }, { listen: qgaListen }, signal),
-  ];
+  const channelsEnded = channels.run(context, agent.statusSetter, signal);
 
   const writeStatus = jsonWriter(runPath(root, "status.json"), 0o644, log);
   let written: Status | undefined;
@@ -85,7 +81,7 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   await stopped;
   stop.abort();
   clock.after(STOP_PATIENCE_MS, () => process.exit(0));
-  await Promise.allSettled([...channels, storage.closed, lastLook]);
+  await Promise.allSettled([channelsEnded, storage.closed, lastLook]);
   // A read of a hung device would keep the event loop alive.
   process.exit(0);
 }

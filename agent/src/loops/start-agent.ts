@@ -1,6 +1,5 @@
+import type { ChannelName } from "../model/channel.ts";
 import type { ChannelContext, Clock, Logger, Talos } from "../model/ports.ts";
-import { keepIfSame } from "../model/same.ts";
-import type { ChannelName } from "../model/status.ts";
 import type { NodeView } from "../model/view.ts";
 import type { Watched } from "../model/watched.ts";
 import { Cell } from "../runtime/cell.ts";
@@ -10,7 +9,8 @@ import { type MetadataLoop, startMetadataLoop } from "./metadata/metadata-loop.t
 import { observeNode } from "./observe-node.ts";
 import { STARTING } from "./outcome.ts";
 import { announceStatus } from "./report/announce-status.ts";
-import { type ChannelReports, startReportLoop } from "./report/report-loop.ts";
+import { collectChannelReports } from "./report/channel-reports.ts";
+import { startReportLoop } from "./report/report-loop.ts";
 
 export interface AgentPorts
   extends Pick<MetadataLoop, "sources" | "parse" | "isNameOnly">,
@@ -32,8 +32,7 @@ export interface Agent {
 export function startAgent(ports: AgentPorts, signal: AbortSignal): Agent {
   const { talos, environment, clock, log } = ports;
   const memory = new BootMemory(ports.store, clock.now());
-  const absent = { status: { state: "absent" }, warnings: [] } as const;
-  const channels = new Cell<ChannelReports>({ vmware: absent, qemu: absent });
+  const { channels, statusSetter } = collectChannelReports();
   const outcome = new Cell(STARTING);
 
   const node = observeNode(talos.snapshot, ports, memory, signal);
@@ -46,11 +45,5 @@ export function startAgent(ports: AgentPorts, signal: AbortSignal): Agent {
     { node, metadata, report: () => view.current.report, identity: ports.identity },
     outcome,
   );
-  return {
-    view,
-    statusSetter:
-      (channel) =>
-      (status, warnings = []) =>
-        channels.set(keepIfSame(channels.current, { ...channels.current, [channel]: { status, warnings } })),
-  };
+  return { view, statusSetter };
 }

@@ -1,7 +1,7 @@
 import type { Ip } from "./address.ts";
+import type { ChannelName } from "./channel.ts";
 
 export type State = "waiting" | "applied" | "nothing-to-do" | "degraded" | "refused";
-export type ChannelName = "vmware" | "qemu";
 
 export interface ChannelStatus {
   /** `yielded`: another agent serves the channel. */

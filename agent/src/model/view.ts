@@ -1,7 +1,8 @@
+import type { PerChannel } from "./channel.ts";
 import type { GuestReport } from "./report.ts";
 import type { Settings } from "./settings.ts";
 import type { Stage } from "./snapshot.ts";
-import type { ChannelName, Status } from "./status.ts";
+import type { Status } from "./status.ts";
 
 /** All that a hypervisor channel may know. A part that did not change keeps its identity from one view to the next. */
 export interface NodeView {
@@ -13,7 +14,7 @@ export interface NodeView {
   readonly settings: Settings;
   readonly stage: Stage;
   /** True where Talos runs the official agent for that channel. */
-  readonly rivals: Readonly<Record<ChannelName, boolean>>;
+  readonly officialAgents: PerChannel<boolean>;
   /** The guestinfo keys that the metadata asks to have blanked. */
   readonly redact: readonly string[];
 }

@@ -21,7 +21,7 @@ export async function startChannel(test: { after(action: () => unknown): void },
     provisioning: "done",
     settings: DEFAULT_SETTINGS,
     stage: "running",
-    rivals: { vmware: false, qemu: false },
+    officialAgents: { vmware: false, qemu: false },
     redact: [],
     ...changes,
   });

@@ -47,12 +47,12 @@ test("a report that the host refuses is a warning, holds up no other, and is tri
 
 test("the channel goes to ext-talos-vmtoolsd when that starts, and comes back when it stops", async (t) => {
   const { host, clock, change, shown } = await startChannel(t);
-  await change({ rivals: { vmware: true } });
+  await change({ officialAgents: { vmware: true } });
   const since = host.log.length;
   host.guest = {};
   await clock.advance(120_000);
   assert.deepEqual([shown.status.state, host.toolsRunning, host.log.length], ["yielded", false, since]);
-  await change({ rivals: { vmware: false } });
+  await change({ officialAgents: { vmware: false } });
   await clock.advance(1000);
   assert.deepEqual([shown.status.state, host.toolsRunning, listed(host)], ["connected", true, ["192.0.2.20/24"]]);
 });

@@ -1,4 +1,5 @@
 import type { Transport, Vmtools } from "node-vmtools-rpc";
+import { CHANNELS } from "../../model/channel.ts";
 import type { ChannelContext } from "../../model/ports.ts";
 import { same } from "../../model/same.ts";
 import type { ChannelStatus } from "../../model/status.ts";
@@ -19,11 +20,11 @@ const TALOS_PATIENCE_MS = 3000;
 type Commands = { readonly transport: Transport } | { readonly cause: string };
 
 /** Aborts when the official agent starts or stops, or with `signal`. */
-function untilRivalChanges({ view }: ChannelContext, signal: AbortSignal): AbortSignal {
-  const before = view.current.rivals.vmware;
+function untilOfficialAgentChanges({ view }: ChannelContext, signal: AbortSignal): AbortSignal {
+  const before = view.current.officialAgents.vmware;
   const turn = new AbortController();
   signal.addEventListener("abort", () => turn.abort(), { signal: turn.signal });
-  view.subscribe(({ rivals }) => rivals.vmware === before || turn.abort(), turn.signal);
+  view.subscribe(({ officialAgents }) => officialAgents.vmware === before || turn.abort(), turn.signal);
   return turn.signal;
 }
 
@@ -46,8 +47,8 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
   const handlers = commandHandlers(tools, context, { reporter, quiesce }, signal);
 
   function currentStatus(): ChannelStatus | undefined {
-    if (context.view.current.rivals.vmware) {
-      return { state: "yielded", detail: "ext-talos-vmtoolsd serves the host's commands and reports" };
+    if (context.view.current.officialAgents.vmware) {
+      return { state: "yielded", detail: `${CHANNELS.vmware.officialService} serves the host's commands and reports` };
     }
     if (commands === undefined) return undefined;
     if ("cause" in commands) return { state: "reconnecting", detail: commands.cause };
@@ -91,8 +92,8 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
 
   const reporting = reporter.run();
   while (!signal.aborted) {
-    const turn = untilRivalChanges(context, signal);
-    if (context.view.current.rivals.vmware) {
+    const turn = untilOfficialAgentChanges(context, signal);
+    if (context.view.current.officialAgents.vmware) {
       showStatus();
       if (!turn.aborted) await new Promise((resolve) => turn.addEventListener("abort", resolve));
     } else {

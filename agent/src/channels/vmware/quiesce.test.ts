@@ -19,7 +19,7 @@ for (const [cause, act] of [
   ["The channel to the host was lost.", ({ host }) => host.forget()],
   ["The host reset the channel.", ({ ask }) => ask("reset")],
   ["The guest is shutting down.", ({ ask }) => ask("OS_Halt")],
-  ["The agent left the channel.", ({ change }) => change({ rivals: { vmware: true } })],
+  ["The agent left the channel.", ({ change }) => change({ officialAgents: { vmware: true } })],
 ]) {
   test(`the storage is thawed and the host is told: ${cause}`, async (t) => {
     const channel = await frozen(t);

@@ -58,9 +58,9 @@ export class Reporter {
     const follow = () => {
       void this.#publisher.publish();
       // Volumes are mounted as the stages go by.
-      const { report, stage, rivals } = view.current;
+      const { report, stage, officialAgents } = view.current;
       const previous = phase;
-      phase = report && `${stage} ${rivals.vmware}`;
+      phase = report && `${stage} ${officialAgents.vmware}`;
       if (phase !== previous) void this.#readDisks();
     };
     view.subscribe(follow, this.#signal);
@@ -81,7 +81,7 @@ export class Reporter {
     const view = this.#context.view.current;
     const redaction = planRedaction(view);
     const own = [statusFact(this.#rpci, view.status), ...(redaction ? [this.#redactionFact(redaction)] : [])];
-    if (view.rivals.vmware) return own;
+    if (view.officialAgents.vmware) return own;
     const disks = this.#disks.length > 0 ? [disksFact(this.#rpci, this.#disks)] : [];
     return [...(view.report ? this.#reportFacts(view.report) : []), ...this.#toolsFacts, ...disks, ...own];
   }
@@ -110,7 +110,7 @@ export class Reporter {
 
   async #readDisks(): Promise<void> {
     const { view, storage, log } = this.#context;
-    if (this.#readingDisks || view.current.rivals.vmware || view.current.report === undefined) return;
+    if (this.#readingDisks || view.current.officialAgents.vmware || view.current.report === undefined) return;
     this.#readingDisks = true;
     try {
       // The addresses go out first.

@@ -1,3 +1,4 @@
+import { CHANNEL_NAMES } from "../../model/channel.ts";
 import type { Logger } from "../../model/ports.ts";
 import type { Status } from "../../model/status.ts";
 import type { NodeView } from "../../model/view.ts";
@@ -18,7 +19,7 @@ export function announceStatus(view: Watched<NodeView>, log: Logger, signal: Abo
     for (const key of ["addresses", "vips"] as const) {
       if (status[key].join() !== last[key].join()) log.info(`${key}: ${status[key].join(", ") || "none"}`);
     }
-    for (const name of ["vmware", "qemu"] as const) {
+    for (const name of CHANNEL_NAMES) {
       const { state, detail } = status.channels[name];
       const before = last.channels[name];
       if (state === before.state && (state !== "absent" || detail === before.detail)) continue;

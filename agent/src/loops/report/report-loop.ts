@@ -1,10 +1,11 @@
 import type { Cidr, Ip } from "../../model/address.ts";
+import { CHANNEL_NAMES, type ChannelName, perChannel } from "../../model/channel.ts";
 import { describeError } from "../../model/error.ts";
 import type { Clock, Logger } from "../../model/ports.ts";
 import { boundWarnings } from "../../model/quote.ts";
 import type { GuestReport } from "../../model/report.ts";
 import { keepIfSame } from "../../model/same.ts";
-import type { ChannelName, ChannelStatus, Status } from "../../model/status.ts";
+import type { ChannelStatus, Status } from "../../model/status.ts";
 import type { NodeView } from "../../model/view.ts";
 import type { Watched } from "../../model/watched.ts";
 import { addressesOfTalos } from "../../report/address-origin.ts";
@@ -12,16 +13,12 @@ import { buildReport } from "../../report/build-report.ts";
 import { Cell } from "../../runtime/cell.ts";
 import type { NodeState } from "../observe-node.ts";
 import { type ConfigureOutcome, soonest } from "../outcome.ts";
+import type { ChannelReports } from "./channel-reports.ts";
 
 /** CAPMOX waits for `cloud-init status` to stop saying `running`, and the cluster's bootstrap waits for CAPMOX. */
 const FIRST_PASS_MS = 60_000;
-const RIVAL_SERVICES = { vmware: "ext-talos-vmtoolsd", qemu: "ext-qemu-guest-agent" } as const;
 /** Talos restarts a service 5 s after it ends. The official agent must find its channel free each time. */
-const RIVAL_LINGER_MS = 15_000;
-
-export type ChannelReports = Readonly<
-  Record<ChannelName, { readonly status: ChannelStatus; readonly warnings: readonly string[] }>
->;
+const OFFICIAL_AGENT_RESTART_MS = 15_000;
 
 export interface ReportLoop {
   readonly node: Watched<NodeState>;
@@ -40,7 +37,8 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
   const vips = new Set<Ip>();
   let ofTalos: ReadonlySet<Cidr> | undefined;
   let hasSeenTalos = false;
-  const rivalUntil = { vmware: Number.NEGATIVE_INFINITY, qemu: Number.NEGATIVE_INFINITY };
+  /** The time until which each channel is left to its official agent. */
+  const yieldUntil = new Map<ChannelName, number>();
   let cancelTimer: (() => void) | undefined;
 
   const refreshReport = ({ snapshot, settings }: NodeState, metadata: ConfigureOutcome["addresses"]) => {
@@ -58,10 +56,12 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
     }
   };
 
-  const hasRival = (channel: ChannelName, { snapshot }: NodeState): boolean => {
-    if (snapshot?.services?.includes(RIVAL_SERVICES[channel])) rivalUntil[channel] = Number.POSITIVE_INFINITY;
-    else if (snapshot) rivalUntil[channel] = Math.min(rivalUntil[channel], clock.now() + RIVAL_LINGER_MS);
-    return clock.now() < rivalUntil[channel];
+  const isYielded = (channel: ChannelName, service: string | undefined, { snapshot }: NodeState): boolean => {
+    let until = yieldUntil.get(channel) ?? Number.NEGATIVE_INFINITY;
+    if (service !== undefined && snapshot?.services?.includes(service)) until = Number.POSITIVE_INFINITY;
+    else if (snapshot) until = Math.min(until, clock.now() + OFFICIAL_AGENT_RESTART_MS);
+    yieldUntil.set(channel, until);
+    return clock.now() < until;
   };
 
   const compose = (previous: NodeView | undefined): NodeView => {
@@ -75,19 +75,18 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
       source: outcome.source,
       addresses: report?.addresses.map(({ ip }) => ip) ?? [],
       vips: report?.vips ?? [],
-      channels: { talos, vmware: channels.vmware.status, qemu: channels.qemu.status },
+      channels: { talos, ...perChannel((name) => channels[name].status) },
       warnings: boundWarnings([
         ...node.warnings,
         ...outcome.warnings,
-        ...channels.vmware.warnings,
-        ...channels.qemu.warnings,
+        ...CHANNEL_NAMES.flatMap((name) => channels[name].warnings),
       ]),
     };
     const firstPassEnd = outcome.settled ? 0 : loop.startedAt + FIRST_PASS_MS;
-    const rivals = { vmware: hasRival("vmware", node), qemu: hasRival("qemu", node) };
+    const officialAgents = perChannel((name, { officialService }) => isYielded(name, officialService, node));
     const now = clock.now();
     const next = soonest(
-      ...[firstPassEnd, ...Object.values(rivalUntil)].filter((time) => time > now && Number.isFinite(time)),
+      ...[firstPassEnd, ...yieldUntil.values()].filter((time) => time > now && Number.isFinite(time)),
     );
     cancelTimer?.();
     cancelTimer = next === undefined ? undefined : clock.after(Math.ceil(next - now), update);
@@ -98,7 +97,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
       provisioning: now < firstPassEnd ? "running" : outcome.metadataRefused && !hasAddress ? "error" : "done",
       settings: node.settings,
       stage: node.snapshot?.stage ?? previous?.stage ?? "unknown",
-      rivals: keepIfSame(previous?.rivals ?? rivals, rivals),
+      officialAgents: keepIfSame(previous?.officialAgents ?? officialAgents, officialAgents),
       redact: keepIfSame(previous?.redact ?? [], outcome.redact),
     };
   };

@@ -1,6 +1,7 @@
 import { chmodSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
 import { dirname, resolve as resolvePath } from "node:path";
+import { CHANNELS } from "../../../model/channel.ts";
 import { AgentError, describeError } from "../../../model/error.ts";
 import { sleep } from "../../../runtime/sleep.ts";
 import type { QemuContext } from "../commands/command.ts";
@@ -48,11 +49,13 @@ export async function serveSocket(
 
 /** The socket is nobody else's, so it is served beside the official agent too. */
 function announce(path: string, { view, setStatus }: QemuContext, signal: AbortSignal): void {
-  let rival: boolean | undefined;
+  let officialAgentRuns: boolean | undefined;
   const update = () => {
-    if (view.current.rivals.qemu === rival) return;
-    rival = view.current.rivals.qemu;
-    const warnings = rival ? ["Talos runs ext-qemu-guest-agent, which keeps the virtio-serial port"] : [];
+    if (view.current.officialAgents.qemu === officialAgentRuns) return;
+    officialAgentRuns = view.current.officialAgents.qemu;
+    const warnings = officialAgentRuns
+      ? [`Talos runs ${CHANNELS.qemu.officialService}, which keeps the virtio-serial port`]
+      : [];
     setStatus({ state: "connected", detail: path }, warnings);
   };
   view.subscribe(update, signal);

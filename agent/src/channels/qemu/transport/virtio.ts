@@ -4,6 +4,7 @@ import { loadSystemCalls, systemError } from "../../../host/addon.ts";
 import { type DeviceWatcher, watchDevices } from "../../../host/device-watcher.ts";
 import { listFolder, readAttribute } from "../../../host/kernel-files.ts";
 import { type BackOff, backOffMs } from "../../../model/back-off.ts";
+import { CHANNELS } from "../../../model/channel.ts";
 import { AgentError, describeError, errorCode } from "../../../model/error.ts";
 import type { QemuContext } from "../commands/command.ts";
 import type { Dispatch } from "../dispatch.ts";
@@ -28,7 +29,7 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   let watcher: DeviceWatcher | undefined;
   let rescans = 0;
   let cancelTimer = () => {};
-  let rival = view.current.rivals.qemu;
+  let officialAgentRuns = view.current.officialAgents.qemu;
   const startedAt = clock.now();
   let holdingBack = false;
   // The handler stays for good: a signal still on its way after a close would be fatal without it.
@@ -50,7 +51,7 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   function check(): void {
     cancelTimer();
     if (signal.aborted || open !== undefined) return;
-    if (rival) warn("yielded", "Talos runs ext-qemu-guest-agent");
+    if (officialAgentRuns) warn("yielded", `Talos runs ${CHANNELS.qemu.officialService}`);
     else scan();
   }
 
@@ -120,9 +121,9 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
 
   return new Promise((resolve) => {
     if (signal.aborted) return resolve();
-    view.subscribe(({ rivals }) => {
-      if (rivals.qemu !== rival) {
-        rival = rivals.qemu;
+    view.subscribe(({ officialAgents }) => {
+      if (officialAgents.qemu !== officialAgentRuns) {
+        officialAgentRuns = officialAgents.qemu;
         detach();
       } else if (!holdingBack) return;
       holdingBack = false;
