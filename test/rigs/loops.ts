@@ -1,6 +1,6 @@
 import { sha256 } from "../../agent/src/host/sha256.ts";
+import { createSearch } from "../../agent/src/loops/metadata/search.ts";
 import { startAgent } from "../../agent/src/loops/start-agent.ts";
-import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { openTalos } from "../../agent/src/talos/client.ts";
 import { loggerInto } from "../fakes/machined/client.ts";
@@ -31,9 +31,15 @@ export function loopsOnNode(test, options, files) {
     agent = startAgent(
       {
         talos: openTalos({ transport, clock, log }, signal),
-        sources: { look: async () => found, onArrival() {} },
-        parse: (raw) => parseMetadata(raw, decodeValue),
-        isNameOnly: () => false,
+        search: createSearch(
+          {
+            probe: async function* () {
+              yield found;
+            },
+          },
+          decodeValue,
+        ),
+        onArrival() {},
         store: { load: () => facts && JSON.parse(facts), save },
         identity: { uuid: DEFAULT_UUID, isVm: false },
         environment: [],

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
-import { type Look, SOURCE_KINDS, type SourceKind } from "../../agent/src/model/metadata.ts";
+import { type ProbeResult, SOURCE_KINDS, type SourceKind } from "../../agent/src/model/metadata.ts";
 import { describeRefusal } from "../../agent/src/model/result.ts";
 import { openSources } from "../../agent/src/sources/index.ts";
 import { Root } from "./agent.ts";
@@ -19,18 +19,19 @@ export function scratchSources(t: TestContext, nameservers: readonly string[] = 
     return value === undefined ? undefined : Buffer.from(value);
   };
   const sources = openSources({ root: root.path, getGuestinfo, nameservers: () => nameservers });
-  const look = (kinds: readonly SourceKind[] = SOURCE_KINDS) => sources.look(kinds, t.signal);
+  const look = (kinds: readonly SourceKind[] = SOURCE_KINDS) =>
+    Array.fromAsync(sources.probe(kinds, t.signal)).then(([first]) => first);
   return { root, guestinfo, sources, look };
 }
 
 /** What a look found, with the files as text. */
-export function found(look: Look) {
+export function found(look: ProbeResult) {
   assert.ok(look.outcome === "found", JSON.stringify(look));
   const files = Object.entries(look.raw.files).map(([name, bytes]) => [name, Buffer.from(bytes).toString()]);
   return { ...look.raw, files: Object.fromEntries(files) };
 }
 
-export function refusal(look: Look): string {
+export function refusal(look: ProbeResult): string {
   assert.ok(look.outcome === "refused", `the look is ${look.outcome}`);
   return describeRefusal(look.refusal);
 }

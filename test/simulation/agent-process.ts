@@ -1,12 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { sha256 } from "../../agent/src/host/sha256.ts";
+import { createSearch } from "../../agent/src/loops/metadata/search.ts";
 import { type Agent, type AgentPorts, startAgent } from "../../agent/src/loops/start-agent.ts";
 import type { Clock, Logger } from "../../agent/src/model/ports.ts";
-import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { Cell } from "../../agent/src/runtime/cell.ts";
 import { sleep } from "../../agent/src/runtime/sleep.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
-import { substanceOf } from "../../agent/src/sources/substance.ts";
 import { openTalos } from "../../agent/src/talos/client.ts";
 import type { Connection, Transport } from "../../agent/src/talos/transport.ts";
 import { DEFAULT_UUID } from "../fakes/machined/options.ts";
@@ -50,11 +49,19 @@ export class AgentProcess {
       maintenance: (address) => this.#guard(transport.maintenance(address)),
     };
     const guest = hypervisor.attach(clock, this.signal);
+    const stopped = this.signal;
     const ports: AgentPorts = {
       talos: openTalos({ transport: mortal, clock, log }, this.signal),
-      sources: { look: (kinds) => sleep(clock, lookMs(), this.signal).then(() => guest.look(kinds)), onArrival() {} },
-      parse: (raw) => parseMetadata(raw, decodeValue),
-      isNameOnly: (raw) => substanceOf(raw) !== "metadata",
+      search: createSearch(
+        {
+          probe: async function* (kinds) {
+            await sleep(clock, lookMs(), stopped);
+            yield await guest.look(kinds);
+          },
+        },
+        decodeValue,
+      ),
+      onArrival() {},
       store: {
         load: () => run.facts && JSON.parse(run.facts),
         save: (facts) => {

@@ -7,7 +7,7 @@ import { runChannel } from "../../agent/src/channels/vmware/channel.ts";
 import { toAgentError } from "../../agent/src/channels/vmware/failure.ts";
 import { ERRNO } from "../../agent/src/host/addon.ts";
 import { ipOf } from "../../agent/src/model/address.ts";
-import type { Look, SourceKind } from "../../agent/src/model/metadata.ts";
+import type { ProbeResult, SourceKind } from "../../agent/src/model/metadata.ts";
 import { openSources } from "../../agent/src/sources/index.ts";
 import { inProcess } from "../fakes/vmware/in-process.ts";
 import type { Scenario } from "./scenario.ts";
@@ -32,7 +32,7 @@ export interface Hypervisor {
 }
 
 interface Guest {
-  look(kinds: readonly SourceKind[]): Promise<Look>;
+  look(kinds: readonly SourceKind[]): Promise<ProbeResult>;
   serve(context: QemuContext): void;
 }
 
@@ -69,7 +69,15 @@ export function vmwareHost({ files, userConfig }: Scenario, listener: Listener):
         getGuestinfo(tools, key, signal).catch((error) => Promise.reject(toAgentError(error, key)));
       const sources = openSources({ root: "/nonexistent", getGuestinfo: read });
       return {
-        look: (kinds) => sources.look(kinds.includes("guestinfo") ? ["guestinfo"] : [], signal),
+        look: async (kinds) =>
+          (
+            await Array.fromAsync(
+              sources.probe(
+                kinds.filter((kind) => kind === "guestinfo"),
+                signal,
+              ),
+            )
+          )[0] ?? { outcome: "absent" },
         serve: (context) => void runChannel(tools, context, signal),
       };
     },

@@ -5,14 +5,13 @@ import { systemClock as clock } from "../host/clock.ts";
 import { readIdentity } from "../host/identity.ts";
 import { sha256 } from "../host/sha256.ts";
 import { openStorage } from "../host/storage/storage.ts";
+import { createSearch } from "../loops/metadata/search.ts";
 import { type Agent, startAgent } from "../loops/start-agent.ts";
 import { describeError } from "../model/error.ts";
-import type { Look } from "../model/metadata.ts";
+import type { Search } from "../model/metadata.ts";
 import type { Status } from "../model/status.ts";
-import { parseMetadata } from "../parse/index.ts";
 import { decodeValue } from "../sources/decode.ts";
 import { openSources } from "../sources/index.ts";
-import { substanceOf } from "../sources/substance.ts";
 import { connectTalos } from "../talos/index.ts";
 import { createLogger } from "./logger.ts";
 import { factStore, jsonWriter, runPath } from "./run-files.ts";
@@ -42,18 +41,19 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   const channels = openChannels({ root, clock, log, qgaListen });
   const nameservers = () => talos.snapshot.current?.nameservers ?? [];
   const sources = openSources({ root, getGuestinfo: channels.getGuestinfo, nameservers });
-  // An exit in the middle of a device's read is not a clean one, so the last look is waited for.
-  let lastLook: Promise<Look> | undefined;
-  const look: typeof sources.look = (...args) => {
-    lastLook = sources.look(...args);
-    return lastLook;
+  // An exit in the middle of a device's read is not a clean one, so the last search is waited for.
+  let lastSearch: Promise<unknown> | undefined;
+  const searchSources = createSearch(sources, decodeValue);
+  const search: Search = (kinds, searchSignal) => {
+    const result = searchSources(kinds, searchSignal);
+    lastSearch = result;
+    return result;
   };
   agent = startAgent(
     {
       talos,
-      sources: { ...sources, look },
-      parse: (raw) => parseMetadata(raw, decodeValue),
-      isNameOnly: (raw) => substanceOf(raw) !== "metadata",
+      search,
+      onArrival: sources.onArrival,
       store: factStore(root, log),
       identity: readIdentity(root),
       environment: Object.entries(process.env).map(([name, value]) => `${name}=${value}`),
@@ -81,7 +81,7 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   await stopped;
   stop.abort();
   clock.after(STOP_PATIENCE_MS, () => process.exit(0));
-  await Promise.allSettled([channelsEnded, storage.closed, lastLook]);
+  await Promise.allSettled([channelsEnded, storage.closed, lastSearch]);
   // A read of a hung device would keep the event loop alive.
   process.exit(0);
 }

@@ -12,9 +12,7 @@ import { announceStatus } from "./report/announce-status.ts";
 import { collectChannelReports } from "./report/channel-reports.ts";
 import { startReportLoop } from "./report/report-loop.ts";
 
-export interface AgentPorts
-  extends Pick<MetadataLoop, "sources" | "parse" | "isNameOnly">,
-    Pick<ConfigureInputs, "identity"> {
+export interface AgentPorts extends Pick<MetadataLoop, "search" | "onArrival">, Pick<ConfigureInputs, "identity"> {
   readonly talos: Talos;
   readonly store: FactStore;
   readonly environment: readonly string[];

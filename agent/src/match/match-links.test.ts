@@ -110,7 +110,7 @@ test("a route that CAPV repeats on every NIC is set on the one that reaches its 
   const routes = "routes: [{to: 10.0.0.0/8, via: 198.51.100.1}]";
   for (const second of [OTHER_ADDRESS, "dhcp4: true"]) {
     const text = ethernets(`eth0: {${ADDRESS}, ${routes}}`, `eth1: {${second}, ${routes}}`);
-    const { links } = accepted(interpret(text, NICS));
+    const { links } = accepted(interpret(text, NICS)).network;
     assert.deepEqual([links[0].routes.length, links[1].routes.length], [0, 1]);
     assert.deepEqual(routesOf(meaningOf(text, NICS).links.eth0), ["10.0.0.0/8 via 198.51.100.1 setElsewhere true"]);
   }

@@ -13,6 +13,8 @@ interface Messages {
 
 /** Ties the links of an Intent to a machine's NICs. Without `nics`, they are taken to be as the metadata describes. */
 export function matchLinks(intent: Intent, nics: readonly Nic[] | undefined): Result<MatchedIntent> {
+  const { network, ...rest } = intent;
+  if (network === undefined) return accept(rest);
   const warnings = [...intent.warnings];
   const placeOf = (link: LinkIntent): Place =>
     link.place ?? { source: intent.source.origin, field: quoteName(link.id) };
@@ -20,21 +22,21 @@ export function matchLinks(intent: Intent, nics: readonly Nic[] | undefined): Re
     warn: (link, reason) => warnings.push(describeRefusal({ ...placeOf(link), reason })),
     refuse: (link, reason, awaitsLink) => refuse({ ...placeOf(link), reason, ...(awaitsLink && { awaitsLink }) }),
   };
-  const entries = intent.links.filter((link) => link.kind === "ethernet");
-  const virtualNames = intent.links.flatMap((link) => (link.kind === "ethernet" ? [] : link.id));
+  const entries = network.links.filter((link) => link.kind === "ethernet");
+  const virtualNames = network.links.flatMap((link) => (link.kind === "ethernet" ? [] : link.id));
   const selected = nics ? selectNics(entries, nics, messages.warn) : imagineNics(entries, virtualNames, messages.warn);
 
   const selection = settleClaims(selected, messages);
   if (!selection.ok) return selection;
-  const complete = checkMissing(intent.links, selected, nics ?? [], messages);
+  const complete = checkMissing(network.links, selected, nics ?? [], messages);
   if (!complete.ok) return complete;
-  const tied = tieLinks(intent.links, selection.value, nics ?? [], messages);
+  const tied = tieLinks(network.links, selection.value, nics ?? [], messages);
   if (!tied.ok) return tied;
   const links = settleGateways([...tied.value.keys()], (link, reason) => {
     const origin = tied.value.get(link);
     if (origin) messages.warn(origin, reason);
   });
-  return accept({ ...intent, links, warnings: boundWarnings(warnings) });
+  return accept({ ...rest, network: { ...network, links }, warnings: boundWarnings(warnings) });
 }
 
 function settingsOf({ addresses, routes, dhcp4, dhcp6, acceptRa, mtu }: LinkSettings): LinkSettings {
@@ -164,6 +166,7 @@ function tieEthernet(entry: Ethernet, nics: readonly Nic[], messages: Messages):
     if (setName !== undefined && setName !== name && !/^eth\d+$/.test(setName) && !altNames?.includes(setName)) {
       messages.warn(entry, `the name ${quoteName(setName)} has no effect on Talos: the NIC stays ${name}`);
     }
-    return { kind: "ethernet", name, mac, ...settingsOf(entry) };
+    const isOptional = entry.optional || isCatchAll(entry);
+    return { kind: "ethernet", name, mac, ...(isOptional && { optional: true }), ...settingsOf(entry) };
   });
 }

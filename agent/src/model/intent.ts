@@ -98,15 +98,25 @@ export type LinkIntent = LinkSettings & {
   readonly place?: Place;
 } & (EthernetIntent | VirtualLink);
 
+/** A whole network. What it lacks is not wanted. */
+export interface Network<Link = LinkIntent> {
+  readonly links: readonly Link[];
+  readonly nameservers: readonly Ip[];
+  readonly search: readonly string[];
+  readonly rules: readonly RoutingRule[];
+}
+
+export const EMPTY_NETWORK: Network<never> = { links: [], nameservers: [], search: [], rules: [] };
+
 /** What the metadata asks for, in terms that no longer depend on its dialect. */
 export interface Intent<Link = LinkIntent> {
   readonly source: { readonly kind: SourceKind; readonly origin: string };
   readonly instanceId?: string;
   readonly hostname?: string;
-  readonly links: readonly Link[];
-  readonly nameservers: readonly Ip[];
-  readonly search: readonly string[];
-  readonly rules: readonly RoutingRule[];
+  /** Absent when the metadata says nothing about the network, which is not the same as wanting none. */
+  readonly network?: Network<Link>;
+  /** From `h=`, user data or an OVF host name alone. It does not end the search, nor put its source on record. */
+  readonly nameOnly?: true;
   /** The guestinfo keys that cloud-init's `redact` names, such as `userdata`. */
   readonly redact: readonly string[];
   readonly warnings: readonly string[];
@@ -131,7 +141,14 @@ export type MatchedLink = LinkSettings & {
   readonly name: string;
   /** Stated for this link too, but set only on another, which reaches their gateway. */
   readonly routesSetElsewhere?: readonly Route[];
-} & ({ readonly kind: "ethernet"; readonly mac: Mac } | VirtualLink);
+} & (MatchedEthernet | VirtualLink);
+
+export interface MatchedEthernet {
+  readonly kind: "ethernet";
+  readonly mac: Mac;
+  /** Its entry is optional or a catch-all pattern, so the metadata still holds when this NIC goes away. */
+  readonly optional?: true;
+}
 
 export type MatchedIntent = Intent<MatchedLink>;
 

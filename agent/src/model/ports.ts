@@ -1,4 +1,4 @@
-import type { Look, SourceKind } from "./metadata.ts";
+import type { ProbeResult, SourceKind } from "./metadata.ts";
 import type { LogLevel } from "./settings.ts";
 import type { ConfigChange, ConfigState, ConfigVersions, Snapshot } from "./snapshot.ts";
 import type { ChannelStatus } from "./status.ts";
@@ -21,8 +21,8 @@ export type Logger = Readonly<
 >;
 
 export interface MetadataSources {
-  /** Probes `kinds` in order, and returns what the first that has anything holds. Never rejects unless aborted. */
-  look(kinds: readonly SourceKind[], signal: AbortSignal): Promise<Look>;
+  /** Reads `kinds` in order, each only when the caller asks for its result. Never rejects unless aborted. */
+  probe(kinds: readonly SourceKind[], signal: AbortSignal): AsyncIterable<ProbeResult>;
   /** Calls `listener` when a device appears, until `signal` aborts. A hint only: a disc inserted in a drive is missed. */
   onArrival(listener: () => void, signal: AbortSignal): void;
 }

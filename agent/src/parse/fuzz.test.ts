@@ -102,7 +102,7 @@ const reshaped = fc
     return document.toString({ verifyAliasOrder: false });
   });
 
-function assertSound({ hostname = "a", links, nameservers, warnings }) {
+function assertSound({ hostname = "a", network: { links = [], nameservers = [] } = {}, warnings }) {
   assert.match(hostname, /^[\w.-]{1,253}$/);
   assert.match(warnings.join(), /^[ -~]*$/);
   for (const server of nameservers) assert.equal(parseIp(server), server);

@@ -26,11 +26,13 @@ export function parseMetadata(raw: RawMetadata, decodeValue: DecodeValue): Resul
     if (userData)
       readUserData(reading, userData, raw.kind === "guestinfo" ? "guestinfo.userdata" : `${raw.origin}: user-data`);
     const network = finishNetwork(reading.network);
+    const nameOnly = Object.keys(raw.files).every((name) => name === "user-data" || name === "overrides") || undefined;
     const intent: Intent = {
       source: { kind: raw.kind, origin: raw.origin },
       instanceId: reading.instanceId,
       hostname: reading.hostname,
-      ...network,
+      network: nameOnly ? undefined : network,
+      nameOnly,
       redact: reading.redact,
       warnings: boundWarnings([...(raw.warnings ?? []), ...reading.notes.warnings]),
       partial: reading.notes.partial || undefined,

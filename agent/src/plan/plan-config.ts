@@ -57,7 +57,7 @@ export function planConfig(input: PlanInput): Result<Plan> {
   const inherited = ledger !== undefined && !isSameMachine(ledger.uuid, machine.uuid);
   const own = ledger === undefined || inherited ? input.remembered : ledger;
   const recorded = own?.wanted ?? NOTHING_WANTED;
-  const wanted = intent ?? { ...recorded, links: withCurrentNames(recorded.links, machine.links) };
+  const wanted = intent?.network ?? { ...recorded, links: withCurrentNames(recorded.links, machine.links) };
 
   const draft = new Draft(user);
   const links = planLinks(draft, wanted, machine);

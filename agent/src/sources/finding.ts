@@ -1,23 +1,23 @@
 import { AgentError, describeError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
-import type { Look, SourceKind } from "../model/metadata.ts";
+import type { ProbeResult, SourceKind } from "../model/metadata.ts";
 import { describeRefusal, type Refusal, type Result } from "../model/result.ts";
 import { inflateIfGzip, isPastLimit, peekValue, tooLarge } from "./decode.ts";
 import { isBlank } from "./text.ts";
 
-export const ABSENT: Look = { outcome: "absent" };
+export const ABSENT: ProbeResult = { outcome: "absent" };
 
-export function refused(refusal: Refusal): Look {
+export function refused(refusal: Refusal): ProbeResult {
   return { outcome: "refused", refusal };
 }
 
 /** Damage is a refusal, since it will not pass; any other failure may. */
-export function failed(source: string, error: unknown): Look {
+export function failed(source: string, error: unknown): ProbeResult {
   if (error instanceof AgentError && error.code === "refused") return refused({ source, reason: error.message });
   return { outcome: "unreadable", cause: `${source}: ${describeError(error)}` };
 }
 
-export function withWarnings(look: Look, warnings: readonly string[]): Look {
+export function withWarnings(look: ProbeResult, warnings: readonly string[]): ProbeResult {
   if (look.outcome !== "found" || warnings.length === 0) return look;
   return { outcome: "found", raw: { ...look.raw, warnings: [...(look.raw.warnings ?? []), ...warnings] } };
 }
@@ -64,7 +64,7 @@ export function addFile(finding: Finding, name: string, stored: Uint8Array, sour
   );
 }
 
-export function conclude(kind: SourceKind, origin: string, { files, warnings, refusal }: Finding): Look {
+export function conclude(kind: SourceKind, origin: string, { files, warnings, refusal }: Finding): ProbeResult {
   if (refusal !== undefined) return refused(refusal);
   if (Object.keys(files).length === 0) return ABSENT;
   return withWarnings({ outcome: "found", raw: { kind, origin, files } }, warnings);

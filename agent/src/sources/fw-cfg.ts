@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Look } from "../model/metadata.ts";
+import type { ProbeResult } from "../model/metadata.ts";
 import { addFile, conclude, emptyFinding, failed, sizeLimit } from "./finding.ts";
 import { readSmallFile } from "./small-file.ts";
 import { NOCLOUD_FILES } from "./volume/layouts.ts";
@@ -8,7 +8,7 @@ const ITEMS = "opt/talos-guest-agent";
 const ORIGIN = `fw_cfg ${ITEMS}`;
 
 /** Absent on a kernel without the driver. */
-export function readFwCfg(root: string): Look {
+export function readFwCfg(root: string): ProbeResult {
   const finding = emptyFinding();
   for (const name of NOCLOUD_FILES) {
     const source = `${ORIGIN}/${name}`;

@@ -1,6 +1,6 @@
 import { describeError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
-import type { Look } from "../model/metadata.ts";
+import type { ProbeResult } from "../model/metadata.ts";
 import { accept } from "../model/result.ts";
 import { decodeValue, tooLarge } from "./decode.ts";
 import { addDecoded, conclude, emptyFinding, type Finding, sizeLimit } from "./finding.ts";
@@ -18,11 +18,11 @@ async function collect(finding: Finding, get: Get, key: string, name: string): P
   addDecoded(finding, name, value, decodeValue(value, encodingName, `guestinfo.${key}`, sizeLimit(name)));
 }
 
-function unreadable(key: string, error: unknown): Look {
+function unreadable(key: string, error: unknown): ProbeResult {
   return { outcome: "unreadable", cause: `guestinfo.${key}: ${describeError(error)}` };
 }
 
-export async function readGuestinfo(get: Get): Promise<Look> {
+export async function readGuestinfo(get: Get): Promise<ProbeResult> {
   const finding = emptyFinding();
   try {
     await collect(finding, get, "metadata", "metadata");
@@ -41,7 +41,7 @@ export async function readGuestinfo(get: Get): Promise<Look> {
 /** The environment carries user data and metadata as base64, so it may be as large as a VMware message. */
 export const MAX_OVF_BYTES = LIMITS.vmwareMessageBytes;
 
-export function ovfLook(xml: Uint8Array | undefined, origin: string): Look {
+export function ovfLook(xml: Uint8Array | undefined, origin: string): ProbeResult {
   const finding = emptyFinding();
   if (xml !== undefined) {
     addDecoded(finding, "ovf-env.xml", xml, xml.length > MAX_OVF_BYTES ? tooLarge(origin, MAX_OVF_BYTES) : accept(xml));
@@ -49,7 +49,7 @@ export function ovfLook(xml: Uint8Array | undefined, origin: string): Look {
   return conclude("ovf", origin, finding);
 }
 
-export function readOvf(get: Get): Promise<Look> {
+export function readOvf(get: Get): Promise<ProbeResult> {
   return get("ovfEnv").then(
     (xml) => ovfLook(xml, "guestinfo.ovfEnv"),
     (error: unknown) => unreadable("ovfEnv", error),

@@ -1,6 +1,6 @@
 import { watch } from "node:fs";
 import { join } from "node:path";
-import type { Look, SourceKind } from "../model/metadata.ts";
+import type { ProbeResult, SourceKind } from "../model/metadata.ts";
 import type { MetadataSources } from "../model/ports.ts";
 import { listSome } from "../model/quote.ts";
 import { ABSENT, failed, withWarnings } from "./finding.ts";
@@ -23,10 +23,10 @@ export function openSources({ root, getGuestinfo, nameservers = () => [] }: Sour
   const readDrives = openDrives(root);
   const readSeed = openSeeds(root, nameservers);
 
-  async function look(kinds: readonly SourceKind[], signal: AbortSignal): Promise<Look> {
+  async function look(kinds: readonly SourceKind[], signal: AbortSignal): Promise<ProbeResult> {
     const get = (key: string) => getGuestinfo(key, signal);
     let drives: Drives | undefined;
-    async function read(kind: SourceKind): Promise<Look> {
+    async function read(kind: SourceKind): Promise<ProbeResult> {
       if (kind === "guestinfo") return readGuestinfo(get);
       if (kind === "ovf") return readOvf(get);
       if (kind === "smbios" || kind === "cmdline") return readSeed(kind, signal);
@@ -44,15 +44,19 @@ export function openSources({ root, getGuestinfo, nameservers = () => [] }: Sour
     );
   }
 
-  return { look, onArrival: (listener, signal) => watchDevices(root, listener, signal) };
+  async function* probe(kinds: readonly SourceKind[], signal: AbortSignal): AsyncIterable<ProbeResult> {
+    yield await look(kinds, signal);
+  }
+
+  return { probe, onArrival: (listener, signal) => watchDevices(root, listener, signal) };
 }
 
 async function search(
   kinds: readonly SourceKind[],
-  read: (kind: SourceKind) => Promise<Look>,
+  read: (kind: SourceKind) => Promise<ProbeResult>,
   signal: AbortSignal,
-): Promise<Look> {
-  let fallback: Look | undefined;
+): Promise<ProbeResult> {
+  let fallback: ProbeResult | undefined;
   for (const kind of kinds) {
     const look = await read(kind).catch((error: unknown) => failed(kind, error));
     signal.throwIfAborted();
@@ -70,7 +74,7 @@ async function search(
  * `h=` and `i=` name the machine whatever `kinds` says. Otherwise the name would change on the second boot, when the
  * ledger narrows the search to the volume's kind. No workload can write them.
  */
-function withOverrides(root: string, look: Look): Look {
+function withOverrides(root: string, look: ProbeResult): ProbeResult {
   const overrides = look.outcome === "found" ? readOverrides(root) : undefined;
   if (look.outcome !== "found" || overrides === undefined) return look;
   return { outcome: "found", raw: { ...look.raw, files: { ...look.raw.files, overrides } } };

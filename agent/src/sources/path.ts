@@ -1,7 +1,7 @@
 import { closeSync, openSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../model/error.ts";
-import type { Look } from "../model/metadata.ts";
+import type { ProbeResult } from "../model/metadata.ts";
 import { quote } from "../model/quote.ts";
 import { decodeValue, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
 import { ABSENT, addDecoded, conclude, emptyFinding, failed, refused, sizeLimit } from "./finding.ts";
@@ -19,7 +19,7 @@ const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
 const MAX_VALUE_BYTES = sizeLimit("user-data") * MAX_ENCODING_GROWTH;
 
 /** Reads a folder laid out like a volume or like guestinfo keys, a disk image, or one document. Never rejects. */
-export async function readPath(path: string): Promise<Look> {
+export async function readPath(path: string): Promise<ProbeResult> {
   try {
     const stats = statSync(path);
     if (stats.isDirectory()) return await readFolder(path);
@@ -42,7 +42,7 @@ function listFolder(folder: string): Entry[] {
   });
 }
 
-async function readFolder(path: string): Promise<Look> {
+async function readFolder(path: string): Promise<ProbeResult> {
   const entries = listFolder(path);
   const keyFile = (key: string) => findEntry(entries, "file", key) ?? findEntry(entries, "file", `guestinfo.${key}`);
   const has = (name: string) => findEntry(entries, "file", name) !== undefined;
@@ -60,7 +60,7 @@ async function readFolder(path: string): Promise<Look> {
 }
 
 /** Undefined if the file is not a disk image. */
-async function readImage(path: string): Promise<Look | undefined> {
+async function readImage(path: string): Promise<ProbeResult | undefined> {
   const descriptor = openSync(path, "r");
   try {
     const readFile = readerOf(descriptor);
@@ -89,7 +89,7 @@ function startsLikeImage(gzipHead: Uint8Array): boolean {
   }
 }
 
-async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Promise<Look> {
+async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Promise<ProbeResult> {
   const looks = await readLabelledVolumes(volumes, volumes[0]?.volume.format === "ISO9660" ? "cdrom" : "disk", path);
   if (looks.length === 0) {
     const labels = volumes.flatMap(({ volume }) => volume.labels).map(quote);
@@ -101,7 +101,7 @@ async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Pro
   return failure ?? findDisagreement(found.map((look) => look.raw)) ?? found[0] ?? ABSENT;
 }
 
-function readDocument(path: string): Look {
+function readDocument(path: string): ProbeResult {
   const stored = readSmallFile(path, MAX_DOCUMENT_BYTES + 1) ?? new Uint8Array();
   const encoding = readSmallText(`${path}.encoding`);
   const finding = emptyFinding();

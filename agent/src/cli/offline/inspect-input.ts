@@ -1,10 +1,11 @@
 import { systemClock } from "../../host/clock.ts";
+import { createSearch } from "../../loops/metadata/search.ts";
 import { matchLinks } from "../../match/match-links.ts";
-import type { MatchedIntent } from "../../model/intent.ts";
-import { type Look, type RawMetadata, SOURCE_KINDS } from "../../model/metadata.ts";
+import type { Intent, MatchedIntent } from "../../model/intent.ts";
+import { SOURCE_KINDS } from "../../model/metadata.ts";
+import type { MetadataSources } from "../../model/ports.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
 import { type LinkStatus, nicsOf } from "../../model/snapshot.ts";
-import { parseMetadata } from "../../parse/index.ts";
 import { decodeValue } from "../../sources/decode.ts";
 import { readPath } from "../../sources/path.ts";
 import { createLogger } from "../logger.ts";
@@ -25,36 +26,45 @@ export interface LoadedIntent {
 
 /** Reads the metadata that a command names, and ties it to the machine's NICs. */
 export async function loadIntent({ source, links: linksPath, root }: InputOptions): Promise<Result<LoadedIntent>> {
-  const look = source === undefined ? await lookAtMachine(root) : await readPath(source);
-  if (look.outcome === "refused") return refuse(look.refusal);
-  if (look.outcome === "unreadable") return refuse({ source: "", reason: look.cause });
-  if (look.outcome === "absent" && source === undefined) {
+  const sources = source === undefined ? await machineSources(root) : pathSource(source);
+  const search = createSearch(sources, decodeValue);
+  const { intent, refusal, unreadable } = await search(SOURCE_KINDS, new AbortController().signal);
+  if (refusal !== undefined) return refuse(refusal);
+  if (unreadable !== undefined) return refuse({ source: "", reason: unreadable });
+  if (intent === undefined && source === undefined) {
     return refuse({ source: "this machine", reason: `no metadata found in ${SOURCE_KINDS.join(", ")}` });
   }
-  const parsed = parseMetadata(look.outcome === "found" ? look.raw : emptySource(source ?? root), decodeValue);
-  if (!parsed.ok) return parsed;
 
   const given = linksPath === undefined ? undefined : readLinksFile(linksPath);
   const links = given ?? (source === undefined ? readSysfsLinks(root) : undefined);
   if (links && !links.ok) return links;
-  const matched = matchLinks(parsed.value, links && nicsOf(links.value));
+  const matched = matchLinks(intent ?? emptyIntent(source ?? root), links && nicsOf(links.value));
   return matched.ok ? accept({ intent: matched.value, links: links?.value ?? describedLinks(matched.value) }) : matched;
 }
 
-/** An empty file or volume is valid, and asks for nothing. */
-function emptySource(origin: string): RawMetadata {
-  return { kind: "cdrom", origin, files: {}, warnings: [`${origin}: it is empty, so it asks for nothing`] };
+/** A file or volume that is empty, or holds only what is meant for others, is valid. */
+function emptyIntent(origin: string): Intent {
+  const warnings = [`${origin}: it is empty, so it asks for nothing`];
+  return { source: { kind: "cdrom", origin }, redact: [], warnings };
 }
 
-async function lookAtMachine(root: string): Promise<Look> {
+function pathSource(path: string): Pick<MetadataSources, "probe"> {
+  return {
+    async *probe() {
+      yield await readPath(path);
+    },
+  };
+}
+
+async function machineSources(root: string): Promise<MetadataSources> {
   const { openVmware } = await import("../../channels/vmware/index.ts");
   const { openSources } = await import("../../sources/index.ts");
   const { getGuestinfo } = openVmware({ root, clock: systemClock, log: createLogger() });
-  return openSources({ root, getGuestinfo }).look(SOURCE_KINDS, new AbortController().signal);
+  return openSources({ root, getGuestinfo });
 }
 
-function describedLinks({ links }: MatchedIntent): LinkStatus[] {
-  return links
+function describedLinks({ network }: MatchedIntent): LinkStatus[] {
+  return (network?.links ?? [])
     .filter((link) => link.kind === "ethernet")
     .map(({ name, mac }, at) => ({
       name,

@@ -1,15 +1,16 @@
-import type { MatchedIntent, MatchedLink, Route } from "../../model/intent.ts";
+import { EMPTY_NETWORK, type MatchedIntent, type MatchedLink, type Route } from "../../model/intent.ts";
 
 /** The meaning of metadata, as `inspect --json` prints it. The keys are a public interface. */
 export function intentJson(intent: MatchedIntent): object {
+  const { network = EMPTY_NETWORK } = intent;
   return {
     source: intent.source.origin,
     instanceId: intent.instanceId ?? null,
     hostname: intent.hostname ?? null,
-    links: Object.fromEntries(intent.links.map((link) => [link.name, linkJson(link)])),
-    nameservers: intent.nameservers,
-    search: intent.search,
-    rules: intent.rules.map(({ from = null, to = null, table, priority = null, mark }) => ({
+    links: Object.fromEntries(network.links.map((link) => [link.name, linkJson(link)])),
+    nameservers: network.nameservers,
+    search: network.search,
+    rules: network.rules.map(({ from = null, to = null, table, priority = null, mark }) => ({
       from,
       to,
       table,

@@ -1,28 +1,36 @@
-import type { Dhcp, MatchedIntent, MatchedLink, Route, RoutingRule } from "../../model/intent.ts";
+import {
+  type Dhcp,
+  EMPTY_NETWORK,
+  type MatchedIntent,
+  type MatchedLink,
+  type Route,
+  type RoutingRule,
+} from "../../model/intent.ts";
 import { printable } from "../logger.ts";
 
 type Row = readonly string[];
 
 /** The meaning of metadata, for people. */
 export function intentTable(intent: MatchedIntent): string {
+  const { network = EMPTY_NETWORK } = intent;
   const facts = [
     ["source:", intent.source.origin],
     ["instance id:", intent.instanceId ?? ""],
     ["hostname:", intent.hostname ?? "(not set)"],
-    ["name servers:", intent.nameservers.join(", ")],
-    ["search:", intent.search.join(", ")],
-    ["links:", intent.links.length === 0 ? "none; the network is left alone" : ""],
+    ["name servers:", network.nameservers.join(", ")],
+    ["search:", network.search.join(", ")],
+    ["links:", network.links.length === 0 ? "none; the network is left alone" : ""],
   ].filter(([, value]) => value !== "");
   const masters = new Map(
-    intent.links.flatMap((link) => ("members" in link ? link.members.map((member) => [member, link.name]) : [])),
+    network.links.flatMap((link) => ("members" in link ? link.members.map((member) => [member, link.name]) : [])),
   );
-  const links = intent.links.flatMap((link) => linkRows(link, masters.get(link.name)));
-  const routes = intent.links.flatMap((link) => link.routes.map((route) => routeRow(link, route)));
+  const links = network.links.flatMap((link) => linkRows(link, masters.get(link.name)));
+  const routes = network.links.flatMap((link) => link.routes.map((route) => routeRow(link, route)));
   return [
     aligned(facts),
     table(["LINK", "KIND", "MAC", "MTU", "ADDRESSES", "DETAILS"], links),
     table(["ROUTE TO", "VIA", "LINK", "METRIC", "TABLE", "FROM", "MTU"], routes),
-    table(["RULE FROM", "TO", "MARK", "TABLE", "PRIORITY"], intent.rules.map(ruleRow)),
+    table(["RULE FROM", "TO", "MARK", "TABLE", "PRIORITY"], network.rules.map(ruleRow)),
   ]
     .filter(Boolean)
     .join("\n");

@@ -73,7 +73,7 @@ export function runConfigureLoop(
     const { intent, trouble, warnings } = metadataInUse(look, snapshot, inputs.identity.isVm, ageMs);
     const machine = machineOf(snapshot, inputs.identity.uuid, context.sha256);
     const own = memory.facts.ledger;
-    publish({ addresses: staticAddresses((intent && !look?.nameOnly ? intent : own?.wanted)?.links ?? []) });
+    publish({ addresses: staticAddresses((intent?.network ?? own?.wanted)?.links ?? []) });
 
     const report = inputs.report();
     const vipMs = settings.vipLabel && report ? vip.observe(report.vips.length > 0, clock.now()) : undefined;

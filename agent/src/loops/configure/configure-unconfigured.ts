@@ -80,12 +80,15 @@ async function makeReachable(context: ConfigureContext, situation: Situation, in
   });
   if (snapshot.platform !== "metal") {
     const held = new Set(snapshot.addresses.map(({ address }) => ipOf(address)));
-    const missing = intent.links.flatMap((link) => link.addresses).filter((address) => !held.has(ipOf(address)));
+    const missing = (intent.network?.links ?? [])
+      .flatMap((link) => link.addresses)
+      .filter((address) => !held.has(ipOf(address)));
     if (missing.length === 0) return waiting();
     return waiting(
       `Talos's own reader has not set ${missing.join(", ")}, and platform ${snapshot.platform} has no safe write before a config`,
     );
   }
+  if (intent.network === undefined) return waiting();
   const value = metaNetwork(intent, context.sha256);
   if (value === undefined) return dropMetaNetwork(context, situation).then(() => waiting());
   if (snapshot.meta === undefined) return waiting("the address is not set, as Talos has not loaded META");

@@ -1,7 +1,5 @@
-import type { Intent } from "../../model/intent.ts";
-import type { Look, RawMetadata, SourceKind } from "../../model/metadata.ts";
+import type { Search, SourceKind } from "../../model/metadata.ts";
 import type { Clock, Logger, MetadataSources } from "../../model/ports.ts";
-import type { Result } from "../../model/result.ts";
 import { same } from "../../model/same.ts";
 import { allowedSources } from "../../model/settings.ts";
 import type { Watched } from "../../model/watched.ts";
@@ -23,9 +21,8 @@ export interface MetadataState {
 }
 
 export interface MetadataLoop {
-  readonly sources: MetadataSources;
-  readonly parse: (raw: RawMetadata) => Result<Intent>;
-  readonly isNameOnly: (raw: RawMetadata) => boolean;
+  readonly search: Search;
+  readonly onArrival: MetadataSources["onArrival"];
   readonly node: Watched<NodeState>;
   readonly memory: BootMemory;
   readonly clock: Clock;
@@ -52,27 +49,16 @@ export function answersFor(look: AcceptedLook, kinds: readonly SourceKind[]): bo
  * boot and then only until the kubelet starts, unless `FOLLOW=live`.
  */
 export function startMetadataLoop(loop: MetadataLoop, signal: AbortSignal): Watched<MetadataState> {
-  const { sources, node, memory, clock } = loop;
+  const { node, memory, clock } = loop;
   const state = new Cell<MetadataState>({ look: memory.facts.look });
   let dueAt = 0;
   let pause = SHORTEST_PAUSE_MS;
-  let parsed: { readonly raw: RawMetadata; readonly result: Result<Intent> } | undefined;
 
   const isOpen = () =>
     node.current.snapshot !== undefined && (node.current.settings.follow === "live" || !memory.facts.hasJoined);
   const publish = (look: AcceptedLook, userData: Uint8Array | undefined) => {
     memory.update({ look });
     if (!same(look, state.current.look) || userData !== state.current.userData) state.set({ look, userData });
-  };
-  const interpret = (found: Look): Pick<AcceptedLook, "intent" | "nameOnly" | "refusal" | "unreadable"> => {
-    if (found.outcome === "absent") return {};
-    if (found.outcome === "unreadable") return { unreadable: found.cause };
-    if (found.outcome === "refused") return { refusal: found.refusal };
-    if (parsed === undefined || !sameRaw(parsed.raw, found.raw))
-      parsed = { raw: found.raw, result: loop.parse(found.raw) };
-    return parsed.result.ok
-      ? { intent: parsed.result.value, nameOnly: loop.isNameOnly(found.raw) }
-      : { refusal: parsed.result.refusal };
   };
 
   const pass = async (): Promise<number | undefined> => {
@@ -83,23 +69,19 @@ export function startMetadataLoop(loop: MetadataLoop, signal: AbortSignal): Watc
     // A look made before the ledger was known may have been spoilt by a source that the ledger rules out.
     const isFirst = look === undefined || (look.provisional && earlier === undefined && knowsConfig);
     if (earlier && knowsConfig) publish({ ...earlier, provisional: false }, undefined);
-    if (!isFirst && !isOpen()) {
-      parsed = undefined;
-      return undefined;
-    }
+    if (!isFirst && !isOpen()) return undefined;
     if (earlier !== undefined && clock.now() < dueAt) return dueAt - clock.now();
 
     dueAt = Number.POSITIVE_INFINITY;
-    const found = await sources.look(kinds, signal).finally(() => {
+    const { userData, ...found } = await loop.search(kinds, signal).finally(() => {
       // A device that arrived during the look has set the time already.
       dueAt = Math.min(dueAt, clock.now() + pause);
       pause = Math.min(pause * 2, node.current.settings.follow === "live" ? LIVE_PAUSE_MS : LONGEST_PAUSE_MS);
     });
     if (!isFirst && !isOpen()) return undefined;
-    const outcome = interpret(found);
+    const outcome = { ...found, nameOnly: found.intent?.nameOnly };
     // A source that has gone, or fails for now, takes nothing back.
     if (weightOf(outcome) >= weightOf(earlier ?? {})) {
-      const userData = found.outcome === "found" && parsed ? parsed.raw.files["user-data"] : undefined;
       publish({ kinds, provisional: !knowsConfig, ...outcome }, userData);
     }
     return dueAt - clock.now();
@@ -107,7 +89,7 @@ export function startMetadataLoop(loop: MetadataLoop, signal: AbortSignal): Watc
 
   const arrivals = {
     subscribe: (wake: (value: unknown) => void) =>
-      sources.onArrival(() => {
+      loop.onArrival(() => {
         // The device node comes first; its sysfs entry and its medium may take a moment more.
         dueAt = 0;
         pause = SHORTEST_PAUSE_MS;
@@ -120,13 +102,4 @@ export function startMetadataLoop(loop: MetadataLoop, signal: AbortSignal): Watc
 
 function weightOf({ intent, nameOnly, refusal }: Pick<AcceptedLook, "intent" | "nameOnly" | "refusal">): number {
   return nameOnly ? 1 : intent || refusal ? 2 : 0;
-}
-
-function sameRaw(left: RawMetadata, right: RawMetadata): boolean {
-  const names = Object.keys(left.files);
-  const sameFile = (name: string) => {
-    const [a, b] = [left.files[name], right.files[name]];
-    return a?.length === b?.length && a?.every((byte, index) => byte === b?.[index]);
-  };
-  return left.origin === right.origin && same(names, Object.keys(right.files)) && names.every(sameFile);
 }

@@ -1,5 +1,5 @@
 import { type Family, familyOf, ipOf, parseMac } from "../../model/address.ts";
-import type { Intent, LinkIntent } from "../../model/intent.ts";
+import type { LinkIntent, Network as NetworkIntent } from "../../model/intent.ts";
 import { listSome, quoteName } from "../../model/quote.ts";
 import { indexSubnets } from "../../model/subnet-index.ts";
 import { fail, leaveOut, placeOf, textOf, warn } from "../document/field.ts";
@@ -7,7 +7,7 @@ import { nicNameOf } from "../document/values.ts";
 import { addLink, hasFamily, type LinkDraft, type Network, skipLink } from "./network.ts";
 
 /** Checks what no single entry shows, and gives the network's part of the Intent. */
-export function finishNetwork(network: Network): Pick<Intent, "links" | "rules" | "nameservers" | "search"> {
+export function finishNetwork(network: Network): NetworkIntent {
   resolveReferences(network);
   checkMembers(network);
   const links = [...network.links.values()];

@@ -17,7 +17,7 @@ const OUR_PLACES =
   /^(?:(?:Hostname|Resolver|KubeNode)Config|v1alpha1 machine (?:network|nodeLabels|kubelet nodeIP)) |^v1alpha1 cluster etcd advertisedSubnets$/;
 
 /** The part of the metadata that is in force, from which the edits can be made again when the source is gone. */
-export type Wanted = Pick<MatchedIntent, "hostname" | "links" | "nameservers" | "search" | "rules">;
+export type Wanted = Pick<MatchedIntent, "hostname"> & NonNullable<MatchedIntent["network"]>;
 
 export const NOTHING_WANTED: Wanted = { links: [], nameservers: [], search: [], rules: [] };
 

@@ -22,7 +22,9 @@ export function isOurMetaNetwork(value: string | undefined): boolean {
  * if Talos's default DHCP already does that. It has only what is needed to reach the node: no tables, no VRFs.
  */
 export function metaNetwork(intent: MatchedIntent, sha256: (text: string) => string): string | undefined {
-  const named = withTalosNames(intent.links, sha256);
+  const { network } = intent;
+  if (network === undefined) return undefined;
+  const named = withTalosNames(network.links, sha256);
   const links = completeRoutes(expressible({ links: named, rules: [] }, OLDEST_TALOS).links);
   if (links.every((link) => link.kind === "ethernet" && link.addresses.length === 0)) return undefined;
   const family = (address: string) => `inet${familyOf(address)}`;
@@ -57,8 +59,8 @@ export function metaNetwork(intent: MatchedIntent, sha256: (text: string) => str
       ),
     ),
     resolvers:
-      intent.nameservers.length > 0
-        ? [defined({ dnsServers: intent.nameservers, searchDomains: intent.search, layer })]
+      network.nameservers.length > 0
+        ? [defined({ dnsServers: network.nameservers, searchDomains: network.search, layer })]
         : [],
     operators: links.flatMap((link) =>
       (["dhcp4", "dhcp6"] as const)

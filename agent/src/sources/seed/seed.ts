@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { AgentError, describeError } from "../../model/error.ts";
 import { LIMITS } from "../../model/limits.ts";
-import type { Look } from "../../model/metadata.ts";
+import type { ProbeResult } from "../../model/metadata.ts";
 import { quote } from "../../model/quote.ts";
 import { accept } from "../../model/result.ts";
 import { decodeValue } from "../decode.ts";
@@ -96,7 +96,7 @@ export function openSeeds(root: string, nameservers: () => readonly string[]) {
     return finding;
   }
 
-  return async function readSeed(kind: SeedKind, signal: AbortSignal): Promise<Look> {
+  return async function readSeed(kind: SeedKind, signal: AbortSignal): Promise<ProbeResult> {
     let origin: string = ORIGINS[kind];
     try {
       const line = readLine(root, kind);

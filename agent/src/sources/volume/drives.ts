@@ -1,5 +1,5 @@
 import { describeError, errorCode } from "../../model/error.ts";
-import type { Look, SourceKind } from "../../model/metadata.ts";
+import type { ProbeResult, SourceKind } from "../../model/metadata.ts";
 import { ABSENT } from "../finding.ts";
 import { substanceOf } from "../substance.ts";
 import { type BlockDevice, listBlockDevices } from "./block-devices.ts";
@@ -13,11 +13,11 @@ const GONE = ["ENOMEDIUM", "ENOENT", "ENXIO", "ENODEV"];
 /** What a volume with a metadata label holds. */
 interface Labelled {
   readonly kind: SourceKind;
-  readonly look: Look;
+  readonly look: ProbeResult;
 }
 
 export interface Drives {
-  lookOf(kind: SourceKind): Look;
+  lookOf(kind: SourceKind): ProbeResult;
   /** Why some devices could not be read. Most are unrelated disks, so they do not stop the search. */
   readonly faults: readonly string[];
 }
@@ -27,7 +27,7 @@ export function openDrives(root: string): (kinds: readonly SourceKind[], signal:
   // Other disks are opened only once: an open partition would make Talos's installer fail to replace it.
   const unrelated = new Map<string, string>();
 
-  async function probe(device: BlockDevice, signal: AbortSignal): Promise<Look[]> {
+  async function probe(device: BlockDevice, signal: AbortSignal): Promise<ProbeResult[]> {
     const { kind, origin, path, identity, isImage } = device;
     if (identity !== undefined && unrelated.get(path) === identity) return [];
     const looks = await withDevice(device, signal, async (read) =>
@@ -53,7 +53,7 @@ export function openDrives(root: string): (kinds: readonly SourceKind[], signal:
   };
 }
 
-function judge(volumes: readonly Labelled[], kind: SourceKind): Look {
+function judge(volumes: readonly Labelled[], kind: SourceKind): ProbeResult {
   const looks = volumes.map(({ look }) => look);
   if (!volumes.some((volume) => volume.kind === kind)) return ABSENT;
   // A labelled volume that cannot be read might disagree.

@@ -1,4 +1,4 @@
-import type { Look, RawMetadata, SourceKind } from "../../model/metadata.ts";
+import type { ProbeResult, RawMetadata, SourceKind } from "../../model/metadata.ts";
 import { conclude, failed, refused } from "../finding.ts";
 import { asBuffer } from "../text.ts";
 import type { PlacedVolume } from "./image/open.ts";
@@ -7,7 +7,7 @@ import { readConfigDrive, readNoCloud } from "./layouts.ts";
 /** Each can hold several MiB, and one disk can have hundreds of partitions. */
 export const MAX_VOLUMES = 4;
 
-export function tooManyVolumes(source: string): Look {
+export function tooManyVolumes(source: string): ProbeResult {
   return refused({ source, reason: `more than the limit of ${MAX_VOLUMES} volumes are labelled cidata or config-2` });
 }
 
@@ -16,8 +16,8 @@ export async function readLabelledVolumes(
   volumes: readonly PlacedVolume[],
   kind: SourceKind,
   medium: string,
-): Promise<Look[]> {
-  const looks: Look[] = [];
+): Promise<ProbeResult[]> {
+  const looks: ProbeResult[] = [];
   for (const { volume, partition } of volumes) {
     const labels = volume.labels.map((label) => label.toLowerCase());
     const isNoCloud = labels.includes("cidata");
@@ -37,7 +37,7 @@ export async function readLabelledVolumes(
 }
 
 /** A refusal if the volumes do not all hold the same. */
-export function findDisagreement(volumes: readonly RawMetadata[]): Look | undefined {
+export function findDisagreement(volumes: readonly RawMetadata[]): ProbeResult | undefined {
   const [first, ...others] = volumes;
   if (first === undefined) return undefined;
   for (const other of others) {
