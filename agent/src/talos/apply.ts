@@ -61,7 +61,7 @@ async function send(context: CallContext, text: string, mode: machine.ApplyConfi
   }
 }
 
-/** Talos's text picks one of our phrases and goes no further. Only its start is read: the rest may be config. */
+/** Maps Talos's message to one of ours. It is never passed on, as all but its start may quote the config. */
 function causeOfRefusal(error: RpcError): string {
   if (error.mentions(/^this config change can't be applied in immediate mode/)) return "the change needs a reboot";
   if (error.mentions(/^(?:no current config|current config is not v1alpha1)/)) return "the node has no config yet";

@@ -66,7 +66,7 @@ export function hasCode(error: unknown, ...codes: readonly number[]): error is R
   return error instanceof RpcError && codes.includes(error.code);
 }
 
-/** The error to show for a failure to `action`. It holds none of Talos's words, not even in its cause. */
+/** The error to show for a failure to `action`. It omits Talos's message, which may quote the config. */
 export function explain(error: unknown, action: string): AgentError {
   if (error instanceof AgentError) return error;
   const [code, reason] = error instanceof RpcError ? classify(error.code) : UNREADABLE;

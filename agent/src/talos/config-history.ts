@@ -11,7 +11,7 @@ import { CONFIGS, configStateOf } from "./resources.ts";
 import { type Event, EventType, list, tail } from "./state.ts";
 import { Code } from "./transport.ts";
 
-/** Enough for several writes in a row that each meet a race. Older changes come from Talos. */
+/** Enough for several of our writes in a row that each race with another writer. Older ones are asked of Talos. */
 const KEPT_CHANGES = 32;
 /** For changes that come between the read and the replay. */
 const SPARE_EVENTS = 8;
@@ -70,7 +70,7 @@ export class ConfigHistory {
     return [...replaced.filter(isWanted), ...longest];
   }
 
-  /** Resolves to whether the watch has seen `target`. It gets a moment: its events and a reply race each other. */
+  /** Resolves to whether the watch has seen `target`. It waits up to a second, as events can lag behind a reply. */
   #catchUp({ clock }: CallContext, target: ConfigState): Promise<boolean> {
     return new Promise((resolve) => {
       const finish = (caughtUp: boolean): void => {
@@ -103,7 +103,7 @@ export class ConfigHistory {
   }
 }
 
-/** Asks Talos for past events: few more than needed, since each carries four copies of a config. */
+/** Asks Talos for past events: only a few more than needed, since each carries four copies of a config. */
 async function replay(context: CallContext, count: number): Promise<readonly ConfigChange[]> {
   try {
     return changesIn(await tail(context, CONFIGS, Math.min(count + SPARE_EVENTS, LONGEST_TAIL)));

@@ -16,9 +16,9 @@ export type Dispatch = (request: Request, bytes: number) => string | Promise<str
 
 /**
  * A command goes on after its client has given up, so a host that keeps asking could pile them up. Each command has
- * an allowance of its own: freezes that wait for a dead disk must not cost the node its shutdown.
+ * an allowance of its own: freezes that wait for a dead disk must not block a shutdown.
  */
-const UNDER_WAY = { mostBytes: 512 * 1024, bytesEach: 4096 } as const;
+const IN_FLIGHT = { maxBytes: 512 * 1024, bytesEach: 4096 } as const;
 
 /** qemu-ga's commands that would hand the host the node's files, accounts or hardware. */
 const DISABLED: readonly string[] = [
@@ -60,20 +60,20 @@ export function createDispatch(context: QemuContext, signal: AbortSignal): Dispa
 
   async function replyLater(command: Command, request: Request, bytes: number, result: Promise<Json>) {
     const hold = (change: number) => heldBytes.set(command, (heldBytes.get(command) ?? 0) + change);
-    hold(bytes + UNDER_WAY.bytesEach);
+    hold(bytes + IN_FLIGHT.bytesEach);
     try {
       return reply(command, request, await result);
     } catch (error) {
       return errorLine(request, error);
     } finally {
-      hold(-bytes - UNDER_WAY.bytesEach);
+      hold(-bytes - IN_FLIGHT.bytesEach);
     }
   }
 
   return (request, bytes) => {
     const command = commands.get(request.name);
     if (command === undefined) return errorLine(request, request.error ?? notServed(request.name));
-    if ((heldBytes.get(command) ?? 0) > UNDER_WAY.mostBytes) {
+    if ((heldBytes.get(command) ?? 0) > IN_FLIGHT.maxBytes) {
       return errorLine(request, new ProtocolError(`too many earlier ${request.name} requests are still under way`));
     }
     try {

@@ -65,7 +65,7 @@ export class Session {
     this.#stream.reset();
   }
 
-  /** The client is gone. Nothing that it sent or is owed will reach the next one. */
+  /** The client is gone. Its requests and pending replies are dropped, so that the next client gets none. */
   hangUp(): void {
     this.#stream.reset();
     this.#dropOutstanding();
@@ -86,10 +86,10 @@ export class Session {
     }
     this.#queue.push(entry);
     this.#queuedBytes += entry.bytes;
-    while (this.#queuedBytes > LIMITS.qemuRequestBytes) this.#giveWay();
+    while (this.#queuedBytes > LIMITS.qemuRequestBytes) this.#abandonRunning();
     if (isProbe(entry) && this.#queue.length > 0) {
       this.#cancelOvertake ??= this.#clock.after(OVERTAKE_AFTER_MS, () => {
-        while (this.#queue.some(isProbe)) this.#giveWay();
+        while (this.#queue.some(isProbe)) this.#abandonRunning();
         this.#flush();
       });
     }
@@ -109,9 +109,9 @@ export class Session {
     });
   }
 
-  #giveWay(): void {
+  #abandonRunning(): void {
     const request = this.#running?.request;
-    // Silence is a shutdown's success, and an error would tell the host that the node stays up.
+    // A successful shutdown has no reply, and an error would tell the host that the node stays up.
     if (request === undefined || request.name === "guest-shutdown") this.#finish("");
     else
       this.#finish(

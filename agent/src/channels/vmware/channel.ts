@@ -14,18 +14,18 @@ import { Reporter } from "./reporter.ts";
  */
 const BACKDOOR_POLL_MS = 500;
 
-/** How long the host waits for us while Talos has yet to say whether the official agent has the channel. */
-const TALOS_PATIENCE_MS = 3000;
+/** How long to wait for Talos to say whether the official agent runs, before opening the channel anyway. */
+const TALOS_WAIT_MS = 3000;
 
-type Commands = { readonly transport: Transport } | { readonly cause: string };
+type CommandChannel = { readonly transport: Transport } | { readonly cause: string };
 
 /** Aborts when the official agent starts or stops, or with `signal`. */
 function untilOfficialAgentChanges({ view }: ChannelContext, signal: AbortSignal): AbortSignal {
   const before = view.current.officialAgents.vmware;
-  const turn = new AbortController();
-  signal.addEventListener("abort", () => turn.abort(), { signal: turn.signal });
-  view.subscribe(({ officialAgents }) => officialAgents.vmware === before || turn.abort(), turn.signal);
-  return turn.signal;
+  const period = new AbortController();
+  signal.addEventListener("abort", () => period.abort(), { signal: period.signal });
+  view.subscribe(({ officialAgents }) => officialAgents.vmware === before || period.abort(), period.signal);
+  return period.signal;
 }
 
 async function untilTalosAnswers({ view, clock }: ChannelContext, signal: AbortSignal): Promise<void> {
@@ -33,14 +33,14 @@ async function untilTalosAnswers({ view, clock }: ChannelContext, signal: AbortS
   const check = () => view.current.status.channels.talos.state === "absent" || answered.abort();
   view.subscribe(check, answered.signal);
   check();
-  await sleep(clock, TALOS_PATIENCE_MS, AbortSignal.any([signal, answered.signal]));
+  await sleep(clock, TALOS_WAIT_MS, AbortSignal.any([signal, answered.signal]));
   answered.abort();
 }
 
 /** Reports to the host and serves its commands until `signal` aborts. */
 export async function runChannel(tools: Vmtools, context: ChannelContext, signal: AbortSignal): Promise<void> {
   await untilTalosAnswers(context, signal);
-  let commands: Commands | undefined;
+  let commands: CommandChannel | undefined;
   let shown: unknown;
   const reporter = new Reporter(tools, context, showStatus, signal);
   const quiesce = openQuiesce(tools, context, signal);
@@ -61,7 +61,7 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
     );
   }
 
-  /** Each call comes back as a new view, and so as a new value of the status key: only a change may be shown. */
+  /** Setting the status publishes it, which calls this function again. Skipping an equal status ends that loop. */
   function showStatus(): void {
     const status = currentStatus();
     const { warnings } = reporter;
@@ -70,9 +70,9 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
     context.setStatus(status, warnings);
   }
 
-  async function serve(turn: AbortSignal): Promise<void> {
+  async function serve(period: AbortSignal): Promise<void> {
     const onConnect = (transport: Transport) => {
-      // Whatever cut the channel may have cost the host its knowledge too.
+      // After a lost connection, as in a vMotion, the host may have lost our reports too.
       if (commands !== undefined) void reporter.resend(() => true);
       commands = { transport };
       showStatus();
@@ -83,7 +83,7 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
       showStatus();
     };
     try {
-      await tools.serve({ handlers, onConnect, onLoss, backdoorPollMs: BACKDOOR_POLL_MS }, turn);
+      await tools.serve({ handlers, onConnect, onLoss, backdoorPollMs: BACKDOOR_POLL_MS }, period);
     } finally {
       commands = { cause: "the command channel is closed" };
       await quiesce.cancel("The agent left the channel.");
@@ -92,12 +92,12 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
 
   const reporting = reporter.run();
   while (!signal.aborted) {
-    const turn = untilOfficialAgentChanges(context, signal);
+    const period = untilOfficialAgentChanges(context, signal);
     if (context.view.current.officialAgents.vmware) {
       showStatus();
-      if (!turn.aborted) await new Promise((resolve) => turn.addEventListener("abort", resolve));
+      if (!period.aborted) await new Promise((resolve) => period.addEventListener("abort", resolve));
     } else {
-      await serve(turn);
+      await serve(period);
     }
   }
   await reporting;

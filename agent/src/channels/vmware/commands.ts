@@ -1,15 +1,15 @@
 import { answerVix, type CommandHandler, RESET_ANSWER, type Requester, VIX_COMMAND } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
 import { sleep } from "../../runtime/sleep.ts";
-import { Name } from "./facts.ts";
+import { FactName } from "./facts.ts";
 import { describeFailure } from "./failure.ts";
 import { toToolsState } from "./guest-description.ts";
 import { powerHandlers } from "./power.ts";
 import type { Quiesce } from "./quiesce.ts";
 import type { Reporter } from "./reporter.ts";
 
-/** How long a command's answer waits for the requests that belong before it. Pings queue up behind it. */
-const PATIENCE_MS = 1000;
+/** How long a command's answer waits for reports that the host expects first. Short, as pings wait too. */
+const SEND_FIRST_TIMEOUT_MS = 1000;
 
 const NO_CUSTOMIZATION = "guest customization is not supported on Talos; use guestinfo.metadata";
 
@@ -25,7 +25,7 @@ export function commandHandlers(
   async function sendFirst(...names: string[]): Promise<void> {
     const sent = new AbortController();
     void reporter.resend((name) => names.includes(name)).then(() => sent.abort());
-    await sleep(clock, PATIENCE_MS, sent.signal);
+    await sleep(clock, SEND_FIRST_TIMEOUT_MS, sent.signal);
   }
 
   const refuseCustomization: CommandHandler = () => {
@@ -46,16 +46,16 @@ export function commandHandlers(
   return {
     async reset() {
       quiesce.interrupt("The host reset the channel.");
-      await sendFirst(Name.loop);
-      return { ...RESET_ANSWER, followUp: () => void reporter.resend((name) => name !== Name.loop) };
+      await sendFirst(FactName.loop);
+      return { ...RESET_ANSWER, followUp: () => void reporter.resend((name) => name !== FactName.loop) };
     },
     async Capabilities_Register() {
-      await sendFirst(Name.capabilities, Name.uptime);
+      await sendFirst(FactName.capabilities, FactName.uptime);
       return { ok: true };
     },
     // The other options are about the clock, which Talos keeps itself.
     async Set_Option(argument) {
-      if (argument.toString("latin1", 0, 13) === "broadcastIP 1") await sendFirst(Name.ip);
+      if (argument.toString("latin1", 0, 13) === "broadcastIP 1") await sendFirst(FactName.ip);
       return { ok: true };
     },
     [VIX_COMMAND]: (argument) => answerVix(argument, toToolsState(view.current.report, reporter.os, agentVersion)),

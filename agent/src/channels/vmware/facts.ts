@@ -21,8 +21,8 @@ import type { Fact } from "./publisher.ts";
 
 export const STATUS_KEY = `${PRODUCT}.status`;
 
-/** The names of the facts that a host command or the clock asks for again. */
-export const Name = { ip: "ip", uptime: "uptime", capabilities: "capabilities", loop: "loop" } as const;
+/** The names of the facts that are sent again on a host command or a timer. */
+export const FactName = { ip: "ip", uptime: "uptime", capabilities: "capabilities", loop: "loop" } as const;
 
 /** Tells vSphere that the tools are managed by the guest, so it offers no upgrade. */
 const UNMANAGED_VERSION = 2147483647;
@@ -31,7 +31,7 @@ function guestinfoFact(rpci: Requester, key: string, value: string): Fact {
   return { name: key, value, send: (signal) => setGuestinfo(rpci, key, value, signal) };
 }
 
-/** A key cannot be deleted, so a stale address gives way to one space, as in cloud-init. */
+/** A key cannot be deleted, so a stale address is overwritten with one space, as in cloud-init. */
 function localAddressFact(rpci: Requester, key: string, ip: Ip | undefined): Fact {
   if (ip !== undefined) return guestinfoFact(rpci, key, ip);
   return {
@@ -46,7 +46,7 @@ function localAddressFact(rpci: Requester, key: string, ip: Ip | undefined): Fac
 export function networkFacts(rpci: Requester, report: GuestReport, nics: NicInfo): Fact[] {
   return [
     { name: "nics", value: nics, send: (signal) => reportNics(rpci, nics, signal) },
-    guestinfoFact(rpci, Name.ip, primaryIp(report) ?? ""),
+    guestinfoFact(rpci, FactName.ip, primaryIp(report) ?? ""),
     localAddressFact(rpci, "local-ipv4", primaryIp(report, 4)),
     localAddressFact(rpci, "local-ipv6", primaryIp(report, 6)),
   ];
@@ -64,22 +64,22 @@ export function disksFact(rpci: Requester, disks: readonly Disk[]): Fact {
   return { name: "disks", value: disks, send: (signal) => reportDisks(rpci, disks, signal) };
 }
 
-/** What needs nothing from Talos. */
+/** The facts about the agent itself, which can be sent before Talos answers. */
 export function toolsFacts(rpci: Requester, version: string, uptimeSeconds: () => number): Fact[] {
   const constant = (name: string, send: Fact["send"]): Fact => ({ name, value: true, send });
   return [
     // A host that does not know this request or the capabilities below just does without them.
-    constant(Name.loop, async (signal) => {
+    constant(FactName.loop, async (signal) => {
       await rpci.request("vmx.capability.unified_loop toolbox", signal);
     }),
-    constant(Name.capabilities, async (signal) => {
+    constant(FactName.capabilities, async (signal) => {
       // These two end in a space and have no NUL.
       await rpci.request(Buffer.from("tools.capability.statechange "), signal);
       await rpci.request(Buffer.from("tools.capability.softpowerop_retry "), signal);
       const { ok } = await rpci.request(`tools.set.version ${UNMANAGED_VERSION}`, signal);
       if (!ok) throw new VmtoolsError("refused", "the host refused the tools version");
     }),
-    constant(Name.uptime, (signal) => reportUptime(rpci, uptimeSeconds(), signal)),
+    constant(FactName.uptime, (signal) => reportUptime(rpci, uptimeSeconds(), signal)),
     guestinfoFact(rpci, "vmtools.description", `${PRODUCT} ${version}`),
     guestinfoFact(rpci, "vmtools.versionString", version),
   ];

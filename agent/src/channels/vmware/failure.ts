@@ -10,9 +10,10 @@ const CODES: Record<VmtoolsErrorCode, ErrorCode> = {
   refused: "refused",
 };
 
+/** For a failed read of the guestinfo key `subject`. Of the library's errors, only a refusal names the key itself. */
 export function toAgentError(error: unknown, subject: string): unknown {
   if (!(error instanceof VmtoolsError)) return error;
-  const message = error.message.includes(subject) ? error.message : `${subject}: ${error.message}`;
+  const message = error.code === "refused" ? error.message : `${subject}: ${error.message}`;
   return new AgentError(CODES[error.code], message, error);
 }
 

@@ -4,7 +4,7 @@ import { type Family, type Ip, ipOf, prefixOf } from "../../model/address.ts";
 import type { Filesystem } from "../../model/ports.ts";
 import type { GuestReport } from "../../model/report.ts";
 
-// The node in the host's terms.
+// Converts the report to the structures of VMware's protocol.
 
 export const PRODUCT = "talos-guest-agent";
 

@@ -10,7 +10,7 @@ export interface Fact {
   send(signal: AbortSignal): Promise<void>;
 }
 
-export interface Trouble {
+export interface SendFailure {
   /** The host said no, as opposed to not being reached. */
   readonly refused: boolean;
   readonly cause: string;
@@ -18,21 +18,21 @@ export interface Trouble {
 
 const RETRY: BackOff = { firstMs: 200, longestMs: 5000 };
 
-/** Keeps the host's knowledge equal to a list of facts, most urgent first. */
+/** Sends a list of facts to the host, most urgent first, and sends each again when its value changes. */
 export class Publisher {
   readonly #facts: () => readonly Fact[];
   readonly #onProgress: () => void;
   readonly #clock: Clock;
   readonly #signal: AbortSignal;
   readonly #sent = new Map<string, unknown>();
-  readonly #troubles = new Map<string, Trouble>();
+  readonly #failures = new Map<string, SendFailure>();
   /** Facts that did not get through. They wait for the retry timer, whatever else changes. */
-  readonly #resting = new Set<string>();
+  readonly #awaitingRetry = new Set<string>();
   #running: Promise<void> | undefined;
   #cancelRetry: (() => void) | undefined;
   #retries = 0;
 
-  /** `onProgress` is called when `troubles` may have changed. */
+  /** `onProgress` is called when `failures` may have changed. */
   constructor(facts: () => readonly Fact[], onProgress: () => void, clock: Clock, signal: AbortSignal) {
     this.#facts = facts;
     this.#onProgress = onProgress;
@@ -42,8 +42,8 @@ export class Publisher {
   }
 
   /** By the name of the fact. */
-  get troubles(): ReadonlyMap<string, Trouble> {
-    return this.#troubles;
+  get failures(): ReadonlyMap<string, SendFailure> {
+    return this.#failures;
   }
 
   /** Sends what changed. Resolves when nothing more can be sent now, and never rejects. */
@@ -53,11 +53,11 @@ export class Publisher {
     return this.#running;
   }
 
-  /** Sends the facts that `matches` picks, though the host has had them. */
+  /** Sends the facts that `matches` picks, even if they have not changed. */
   resend(matches: (name: string) => boolean): Promise<void> {
-    for (const name of [...this.#sent.keys(), ...this.#resting].filter(matches)) {
+    for (const name of [...this.#sent.keys(), ...this.#awaitingRetry].filter(matches)) {
       this.#sent.delete(name);
-      this.#resting.delete(name);
+      this.#awaitingRetry.delete(name);
     }
     return this.publish();
   }
@@ -66,7 +66,7 @@ export class Publisher {
   async #drain(): Promise<void> {
     while (!this.#signal.aborted) {
       const facts = this.#facts();
-      const due = facts.find(({ name, value }) => !this.#resting.has(name) && !same(this.#sent.get(name), value));
+      const due = facts.find(({ name, value }) => !this.#awaitingRetry.has(name) && !same(this.#sent.get(name), value));
       if (due === undefined) {
         this.#forgetAllBut(facts);
         break;
@@ -75,20 +75,20 @@ export class Publisher {
     }
     this.#running = undefined;
     if (this.#signal.aborted) return;
-    if ([...this.#troubles.values()].every(({ refused }) => refused)) this.#retries = 0;
+    if ([...this.#failures.values()].every(({ refused }) => refused)) this.#retries = 0;
     this.#onProgress();
   }
 
   async #send(fact: Fact): Promise<void> {
-    // Marked first: a reset that arrives meanwhile must leave it unsent.
+    // Marked as sent beforehand, so that a reset during the request clears the mark and it is sent again.
     this.#sent.set(fact.name, fact.value);
     try {
       await fact.send(this.#signal);
-      this.#troubles.delete(fact.name);
+      this.#failures.delete(fact.name);
     } catch (error) {
       if (this.#signal.aborted) return;
       const refused = isRefusal(error);
-      this.#troubles.set(fact.name, { refused, cause: describeFailure(error) });
+      this.#failures.set(fact.name, { refused, cause: describeFailure(error) });
       if (!refused) this.#retryLater(fact.name);
       this.#onProgress();
     }
@@ -96,21 +96,21 @@ export class Publisher {
 
   #retryLater(name: string): void {
     this.#sent.delete(name);
-    this.#resting.add(name);
+    this.#awaitingRetry.add(name);
     this.#cancelRetry ??= this.#clock.after(backOffMs(this.#retries, RETRY), () => {
       this.#cancelRetry = undefined;
       this.#retries++;
-      this.#resting.clear();
+      this.#awaitingRetry.clear();
       void this.publish();
     });
   }
 
-  /** A fact that left the list is news when it returns: another agent may have spoken in between. */
+  /** A fact that left the list is sent again when it returns, as another agent may have overwritten it. */
   #forgetAllBut(facts: readonly Fact[]): void {
-    for (const name of [...this.#sent.keys(), ...this.#troubles.keys()]) {
+    for (const name of [...this.#sent.keys(), ...this.#failures.keys()]) {
       if (facts.some((fact) => fact.name === name)) continue;
       this.#sent.delete(name);
-      this.#troubles.delete(name);
+      this.#failures.delete(name);
     }
   }
 }

@@ -10,20 +10,20 @@ const REMOTE_ABORT = 4;
 /** The host gives up after 5 s of silence. */
 const KEEP_ALIVE_MS = 2500;
 /** With nothing frozen, a slow snapshot does no harm. */
-const SNAPSHOT_PATIENCE_MS = 15 * 60_000;
-/** Taking the snapshot may itself cost the channel, and the host then says that it is done on the next one. */
-const RECONNECT_PATIENCE_MS = 10_000;
+const SNAPSHOT_TIMEOUT_MS = 15 * 60_000;
+/** Taking the snapshot can break the connection. The host then sends `snapshotDone` on the next one. */
+const RECONNECT_TIMEOUT_MS = 10_000;
 
 /** The event that tells the host why a handshake ended early. Undefined if the snapshot was taken. */
-type Ending = string | undefined;
+type FailureEvent = string | undefined;
 
 interface Handshake {
   /** The host has been told that it may take the snapshot. */
   committed: boolean;
-  /** Aborts at the first `end`, which is the one that counts. */
-  readonly over: AbortSignal;
-  readonly ended: Promise<Ending>;
-  readonly end: (ending: Ending) => void;
+  /** Aborts at the first call of `end`. Later calls have no effect. */
+  readonly finished: AbortSignal;
+  readonly ended: Promise<FailureEvent>;
+  readonly end: (failureEvent: FailureEvent) => void;
 }
 
 export interface Quiesce {
@@ -37,21 +37,21 @@ export interface Quiesce {
 const NOT_IN_PROGRESS: Answer = { ok: false, data: "Error: no quiesce operation in progress" };
 const TOO_EARLY: Answer = { ok: false, data: "Error: unexpected state for quiesce done message." };
 
-function failure(reason: string): Ending {
+function failure(reason: string): FailureEvent {
   return `req.error ${SYNC_ERROR} ${reason}`;
 }
 
 function newHandshake(): Handshake {
-  const over = new AbortController();
+  const finished = new AbortController();
   let resolve: Handshake["end"] = () => {};
-  const ended = new Promise<Ending>((settle) => {
+  const ended = new Promise<FailureEvent>((settle) => {
     resolve = settle;
   });
-  const end = (ending: Ending) => {
-    resolve(ending);
-    over.abort();
+  const end = (failureEvent: FailureEvent) => {
+    resolve(failureEvent);
+    finished.abort();
   };
-  return { committed: false, over: over.signal, ended, end };
+  return { committed: false, finished: finished.signal, ended, end };
 }
 
 /** The handshake of a quiesced snapshot. However it ends, the storage is thawed before the host is told. */
@@ -59,38 +59,38 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
   let current: Handshake | undefined;
   let thawed: Promise<unknown> = Promise.resolve();
 
-  const tell = (event: string) => rpci.request(`vmbackup.eventSet ${event}`, signal);
+  const sendEvent = (event: string) => rpci.request(`vmbackup.eventSet ${event}`, signal);
 
   async function keepAlive(until: AbortSignal): Promise<void> {
     for (;;) {
       await sleep(clock, KEEP_ALIVE_MS, until);
       if (until.aborted) return;
-      await tell("req.keepAlive 0 ");
+      await sendEvent("req.keepAlive 0 ");
     }
   }
 
   function failAfter(handshake: Handshake, ms: number, reason: string): void {
-    void sleep(clock, ms, handshake.over).then(() => handshake.end(failure(reason)));
+    void sleep(clock, ms, handshake.finished).then(() => handshake.end(failure(reason)));
   }
 
-  async function holdFrozen(handshake: Handshake): Promise<Ending> {
-    const { over, end } = handshake;
+  async function holdFrozen(handshake: Handshake): Promise<FailureEvent> {
+    const { finished, end } = handshake;
     const fail = (error: unknown) => end(failure(describeFailure(error)));
-    failAfter(handshake, SNAPSHOT_PATIENCE_MS, "The host did not finish the snapshot.");
-    keepAlive(over).catch(fail);
-    // The host is told beside the freeze and the thaw, never between them: it may be silent.
-    tell("reset 0 ").catch(fail);
+    failAfter(handshake, SNAPSHOT_TIMEOUT_MS, "The host did not finish the snapshot.");
+    keepAlive(finished).catch(fail);
+    // Events are not awaited here: a host that does not answer must not delay the thaw.
+    sendEvent("reset 0 ").catch(fail);
     try {
       const count = await storage.freeze();
-      if (count > 0) storage.frozen.subscribe((frozen) => frozen || end(failure("The freeze timed out.")), over);
-      handshake.committed = !over.aborted;
-      if (handshake.committed) tell("prov.snapshotCommit 0 ").catch(fail);
+      if (count > 0) storage.frozen.subscribe((frozen) => frozen || end(failure("The freeze timed out.")), finished);
+      handshake.committed = !finished.aborted;
+      if (handshake.committed) sendEvent("prov.snapshotCommit 0 ").catch(fail);
     } catch (error) {
       fail(error);
     }
-    const ending = await handshake.ended;
+    const failureEvent = await handshake.ended;
     return storage.thaw().then(
-      () => ending,
+      () => failureEvent,
       (error: unknown) => failure(describeFailure(error)),
     );
   }
@@ -98,11 +98,11 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
   async function run(handshake: Handshake): Promise<void> {
     const holding = holdFrozen(handshake);
     thawed = holding;
-    const ending = await holding;
+    const failureEvent = await holding;
     current = undefined;
-    if (ending !== undefined) log.warn("a quiesced snapshot did not complete", { event: ending });
+    if (failureEvent !== undefined) log.warn("a quiesced snapshot did not complete", { event: failureEvent });
     // Both are queued now, ahead of any next handshake's events.
-    await Promise.all([ending !== undefined && tell(ending), tell("req.done 0 ")]);
+    await Promise.all([failureEvent !== undefined && sendEvent(failureEvent), sendEvent("req.done 0 ")]);
   }
 
   function start(): Answer {
@@ -115,10 +115,10 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
     return { ok: true };
   }
 
-  function finish(ending: Ending): Answer {
+  function finish(failureEvent: FailureEvent): Answer {
     if (!current) return NOT_IN_PROGRESS;
-    if (ending === undefined && !current.committed) return TOO_EARLY;
-    current.end(ending);
+    if (failureEvent === undefined && !current.committed) return TOO_EARLY;
+    current.end(failureEvent);
     return { ok: true };
   }
 
@@ -135,7 +135,7 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
       await thawed;
     },
     interrupt(reason) {
-      if (current?.committed) failAfter(current, RECONNECT_PATIENCE_MS, reason);
+      if (current?.committed) failAfter(current, RECONNECT_TIMEOUT_MS, reason);
       else current?.end(failure(reason));
     },
   };

@@ -3,7 +3,16 @@ import type { Disk, OsInfo, Requester } from "node-vmtools-rpc";
 import type { ChannelContext } from "../../model/ports.ts";
 import type { GuestReport } from "../../model/report.ts";
 import { sleep } from "../../runtime/sleep.ts";
-import { disksFact, hostNameFact, Name, networkFacts, osFact, STATUS_KEY, statusFact, toolsFacts } from "./facts.ts";
+import {
+  disksFact,
+  FactName,
+  hostNameFact,
+  networkFacts,
+  osFact,
+  STATUS_KEY,
+  statusFact,
+  toolsFacts,
+} from "./facts.ts";
 import { describeFailure } from "./failure.ts";
 import { describeOs, toDisk, toNicInfo } from "./guest-description.ts";
 import { type Fact, Publisher } from "./publisher.ts";
@@ -11,10 +20,10 @@ import { applyRedaction, planRedaction, type Redaction } from "./redact.ts";
 
 /** Uptime changes without an event. open-vm-tools sends it as often. */
 const REFRESH_MS = 30_000;
-/** Asking Talos for the disks costs as much as all else that an idle node does in a quarter of a minute. */
+/** Asking Talos for the disks takes as much CPU time as 15 s of idling, so it is not done at every refresh. */
 const REFRESHES_PER_DISK_READING = 4;
 
-/** Everything that the agent tells the host unasked. */
+/** Sends the reports that the host does not request: addresses, name, OS, disks, uptime and status. */
 export class Reporter {
   readonly #rpci: Requester;
   readonly #context: ChannelContext;
@@ -26,7 +35,7 @@ export class Reporter {
   #sawNics = false;
   #disks: readonly Disk[] = [];
   #readingDisks = false;
-  #exposure: readonly string[] = [];
+  #exposureWarnings: readonly string[] = [];
 
   /** `onChange` is called when `outage` or `warnings` may have changed. */
   constructor(rpci: Requester, context: ChannelContext, onChange: () => void, signal: AbortSignal) {
@@ -43,13 +52,13 @@ export class Reporter {
 
   /** Why requests do not reach the host, if they do not. */
   get outage(): string | undefined {
-    return [...this.#publisher.troubles.values()].find(({ refused }) => !refused)?.cause;
+    return [...this.#publisher.failures.values()].find(({ refused }) => !refused)?.cause;
   }
 
   get warnings(): string[] {
-    // A warning about the status key would change the status, and so be the cause of the next attempt.
-    const refusals = [...this.#publisher.troubles].filter(([name, { refused }]) => refused && name !== STATUS_KEY);
-    return [...this.#exposure, ...refusals.map(([, { cause }]) => cause)];
+    // A warning about the status key would change the status, and so trigger another attempt, without end.
+    const refusals = [...this.#publisher.failures].filter(([name, { refused }]) => refused && name !== STATUS_KEY);
+    return [...this.#exposureWarnings, ...refusals.map(([, { cause }]) => cause)];
   }
 
   async run(): Promise<void> {
@@ -57,7 +66,7 @@ export class Reporter {
     let phase: string | undefined;
     const follow = () => {
       void this.#publisher.publish();
-      // Volumes are mounted as the stages go by.
+      // Talos mounts volumes as it boots, so the disks are read again at each stage.
       const { report, stage, officialAgents } = view.current;
       const previous = phase;
       phase = report && `${stage} ${officialAgents.vmware}`;
@@ -68,7 +77,7 @@ export class Reporter {
     for (let round = 1; ; round++) {
       await sleep(clock, REFRESH_MS, this.#signal);
       if (this.#signal.aborted) return this.#publisher.publish();
-      void this.resend((name) => name === Name.uptime || this.#publisher.troubles.has(name));
+      void this.resend((name) => name === FactName.uptime || this.#publisher.failures.has(name));
       if (round % REFRESHES_PER_DISK_READING === 0 || this.#disks.length === 0) void this.#readDisks();
     }
   }
@@ -103,7 +112,7 @@ export class Reporter {
     const send = async (signal: AbortSignal) => {
       const { blanked, warnings } = await applyRedaction(this.#rpci, redaction, signal);
       for (const key of blanked) this.#context.log.info(`blanked guestinfo.${key}`);
-      this.#exposure = warnings;
+      this.#exposureWarnings = warnings;
     };
     return { name: "redaction", value: redaction, send };
   }

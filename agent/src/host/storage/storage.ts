@@ -10,7 +10,7 @@ import { EPHEMERAL, nodeVolumes, type Volume, type Volumes } from "./volumes.ts"
 /** A freeze stalls etcd and every pod's writes. Kubernetes gives up on a silent node after 40 to 50 s. */
 export const THAW_AFTER_MS = 30_000;
 const THAW_RETRY_MS = 2000;
-/** A trim holds its volume open, so it goes in steps between which a freeze or an unmount can have its turn. */
+/** A trim holds its volume open, so it goes in steps between which a freeze or an unmount can run. */
 const TRIM_STEP_BYTES = 4 * 2 ** 30;
 /** Talos unmounts /var in these stages, before it stops the agent, and would wait for ever on a frozen one. */
 const GOING_DOWN: readonly Stage[] = ["rebooting", "shutting down", "resetting", "upgrading"];
@@ -40,8 +40,8 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
   let cancelTimer = () => {};
   let queue: Promise<unknown> = Promise.resolve();
 
-  /** A thaw must not overtake the freeze that it is meant to undo. */
-  function inTurn<T>(operation: () => Promise<T> | T): Promise<T> {
+  /** Runs operations one at a time, so that a thaw cannot start before the freeze that it is meant to undo. */
+  function enqueue<T>(operation: () => Promise<T> | T): Promise<T> {
     const result = queue.then(operation);
     queue = result.catch(() => {});
     return result;
@@ -56,7 +56,7 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
 
   function thawLater(ms: number, reason: string): void {
     cancelTimer();
-    if (!signal.aborted) cancelTimer = clock.after(ms, () => thawUnasked(reason));
+    if (!signal.aborted) cancelTimer = clock.after(ms, () => autoThaw(reason));
   }
 
   async function freeze(): Promise<number> {
@@ -64,7 +64,7 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
     const all = volumes.list();
     // Flushing /var first also shortens the time for which a freeze stalls its writers.
     for (const volume of all) {
-      // A flush promises nothing, as it counts no file system. One bad volume must not fail every snapshot.
+      // A flushed volume is not reported as frozen, so a failure is only logged. It must not fail every snapshot.
       await volumes.flush(volume).catch((error) => log.warn("flush failed", { cause: describeError(error) }));
     }
     refuseUnlessIdle("freeze");
@@ -101,15 +101,15 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
     return thawed ? 1 : 0;
   }
 
-  function thawUnasked(reason: string): Promise<unknown> {
-    return inTurn(() => thaw(reason)).catch((error) => log.error("thaw failed", { cause: describeError(error) }));
+  function autoThaw(reason: string): Promise<unknown> {
+    return enqueue(() => thaw(reason)).catch((error) => log.error("thaw failed", { cause: describeError(error) }));
   }
 
   async function trimVolume(volume: Volume, minimum: number): Promise<number> {
     let bytes = 0;
     let start = 0;
     do {
-      bytes += await inTurn(() => {
+      bytes += await enqueue(() => {
         refuseUnlessIdle("trim");
         return volumes.trim(volume, start, TRIM_STEP_BYTES, minimum);
       });
@@ -133,23 +133,23 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
 
   if (volumes.isMarkedFrozen()) {
     frozen.set(true);
-    thawUnasked("an earlier run of the agent left it frozen");
+    autoThaw("an earlier run of the agent left it frozen");
   }
 
   let lastStage = view.current.stage;
   view.subscribe(({ stage }) => {
-    if (stage !== lastStage && GOING_DOWN.includes(stage)) thawUnasked(`Talos is ${stage}`);
+    if (stage !== lastStage && GOING_DOWN.includes(stage)) autoThaw(`Talos is ${stage}`);
     lastStage = stage;
   }, signal);
 
   return {
     frozen,
     filesystems: async (caller) => selectFilesystems(root, await node.mounts(caller)),
-    freeze: () => inTurn(freeze),
-    thaw: () => inTurn(() => thaw()),
+    freeze: () => enqueue(freeze),
+    thaw: () => enqueue(() => thaw()),
     trim,
     closed: new Promise((resolve) => {
-      const finish = () => thawUnasked("the agent is stopping").then(() => resolve());
+      const finish = () => autoThaw("the agent is stopping").then(() => resolve());
       if (signal.aborted) finish();
       else signal.addEventListener("abort", finish, { once: true });
     }),

@@ -99,7 +99,7 @@ export function nodeVolumes(root: string): Volumes {
     thaw() {
       if (!existsSync(marker)) return false;
       const system = loadSystemCalls();
-      // No look at the mount table comes first: a failure to read it must not pass for "nothing is frozen".
+      // The mount table is not checked first: a failure to read it would be mistaken for "nothing is frozen".
       const fd = open(EPHEMERAL);
       const result = system.thaw(fd);
       closeSync(fd);

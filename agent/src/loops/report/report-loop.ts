@@ -42,7 +42,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
   let cancelTimer: (() => void) | undefined;
 
   const refreshReport = ({ snapshot, settings }: NodeState, metadata: ConfigureOutcome["addresses"]) => {
-    // While Talos is away, or has yet to list links, the last report stands.
+    // While Talos is unreachable or lists no links yet, the last report is kept.
     if (snapshot === undefined || snapshot.links.length === 0) return;
     const inputs = [snapshot, settings, metadata.join()];
     if (inputs.every((input, index) => input === reportInputs[index])) return;

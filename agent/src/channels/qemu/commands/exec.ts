@@ -8,7 +8,7 @@ import type { Commands, QemuContext } from "./command.ts";
 /** Results that no host collects are dropped, oldest first. */
 const MAX_RESULTS = 256;
 
-/** Stands for a program. It gives undefined while that would still be running. */
+/** Imitates a program. Returns undefined while the real one would still be running. */
 type Program = (view: NodeView) => { readonly exitCode: number; readonly output: string } | undefined;
 
 /** `guest-exec` starts no process. Two status commands are answered from the agent's own state. */

@@ -52,7 +52,7 @@ export function nodeCommands({ root, view, clock }: QemuContext, signal: AbortSi
     // KubeVirt drops the addresses if this fails, so a node without a name yet still answers.
     "guest-get-host-name": fromReport("host name", ({ hostname }) => ({ "host-name": hostname || "localhost" })),
     "guest-get-osinfo": {
-      // This is CAPMOX's check that an agent is there, so without Talos it only lacks the version.
+      // This is CAPMOX's check that an agent is there, so it answers even without Talos, leaving out the version.
       run(given) {
         const reply = system.run(given);
         return reply instanceof Promise ? reply.catch(() => describeSystem(root, undefined)) : reply;

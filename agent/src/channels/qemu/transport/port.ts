@@ -5,11 +5,11 @@ import type { Clock } from "../../../model/ports.ts";
 import type { Dispatch } from "../dispatch.ts";
 import { Session } from "../session.ts";
 
-/** Half a request this old is dropped, since the guest misses a reconnection that falls between two of its reads. */
+/** A partial request this old is dropped: the guest cannot see a client change that falls between two reads. */
 export const PARTIAL_REQUEST_MS = 10_000;
-/** How every host opens a connection. At the start of a write it gives such a reconnection away at once. */
-const OPENING = /^\{\s*(?:"arguments":\s*\{"id":\s*\d+\},\s*)?"execute":\s*"guest-sync/;
-/** The driver takes in data at once, but a client's arrival in a work queue: the first request can come ahead of it. */
+/** Every client starts with a sync request, so one at the start of a write shows that the client has changed. */
+const SYNC_REQUEST = /^\{\s*(?:"arguments":\s*\{"id":\s*\d+\},\s*)?"execute":\s*"guest-sync/;
+/** The driver delivers data at once but reports a new client later, so a request can arrive before its client. */
 export const ATTACH_LAG_MS = 500;
 /** Reads in a row before the rest of the agent gets a turn. */
 const READS_PER_TURN = 16;
@@ -74,7 +74,7 @@ export class Port {
     if (count > 0) {
       const now = clock.now();
       const text = this.#input.toString("latin1", 0, count);
-      if (now - this.#lastInputAt > PARTIAL_REQUEST_MS || OPENING.test(text)) this.#session.dropPartialRequest();
+      if (now - this.#lastInputAt > PARTIAL_REQUEST_MS || SYNC_REQUEST.test(text)) this.#session.dropPartialRequest();
       this.#lastInputAt = now;
       this.#senderSeen = false;
       this.#session.receive(text);
@@ -85,7 +85,7 @@ export class Port {
     return count > 0;
   }
 
-  /** With no client attached: true, with a second look arranged, if the last input's sender may be yet to show. */
+  /** With no client attached: whether the last input's sender may still be reported. If so, schedules a recheck. */
   #awaitsSender(): boolean {
     const ms = this.#senderSeen ? 0 : this.#lastInputAt + ATTACH_LAG_MS - this.#options.clock.now();
     if (ms > 0) this.#serviceAfter(Math.ceil(ms));
@@ -105,7 +105,7 @@ export class Port {
       const count = system.write(fd, this.#unsent);
       if (count > 0) {
         this.#unsent = count < this.#unsent.length ? this.#unsent.subarray(count) : undefined;
-        // Nothing was read while the write was blocked, so that time does not age half a request.
+        // Nothing was read while the write was blocked, so that time does not count against a partial request.
         if (this.#writeRetries > 0) this.#lastInputAt = this.#options.clock.now();
         this.#writeRetries = 0;
         this.#senderSeen = true;

@@ -19,7 +19,7 @@ export function serveClient(accepted: Socket, dispatch: Dispatch, clock: Clock):
   accepted.destroy();
 
   const session = new Session(dispatch, clock, (text) => {
-    // The descriptor's number may be another file's by now.
+    // Once the socket is closed, its descriptor's number may belong to another file.
     if (socket.destroyed) return;
     const sent = socket.writableLength === 0 ? tryWrite(fd, text) : 0;
     // Reading on while the client does not would pile up replies without bound.

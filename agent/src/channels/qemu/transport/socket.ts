@@ -28,7 +28,7 @@ export async function serveSocket(
     clients.add(socket);
     socket.once("close", () => clients.delete(socket));
   });
-  // A failed accept, for want of descriptors say, must not end the agent.
+  // A failed accept, such as when descriptors run out, must not end the agent.
   server.on("error", (error) => context.log.debug("QEMU socket error", { cause: describeError(error) }));
 
   while (!signal.aborted && !server.listening) {
@@ -47,7 +47,7 @@ export async function serveSocket(
   await new Promise((resolve) => server.close(resolve));
 }
 
-/** The socket is nobody else's, so it is served beside the official agent too. */
+/** The official agent does not use this socket, so it is served even while that agent runs. */
 function announce(path: string, { view, setStatus }: QemuContext, signal: AbortSignal): void {
   let officialAgentRuns: boolean | undefined;
   const update = () => {

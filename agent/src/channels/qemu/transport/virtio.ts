@@ -14,10 +14,10 @@ const PORT_NAME = "org.qemu.guest_agent.0";
 const PORT_CLASS = "sys/class/virtio-ports";
 /** A port gets its name a moment after its device node, and sysfs sends no event for that. */
 const RESCAN: BackOff = { firstMs: 20, longestMs: 60_000 };
-/** Where no event will come: the port is held or failing, or /dev cannot be watched. */
+/** The longest delay when no event will come: the port is held or failing, or /dev cannot be watched. */
 const RETRY_MS = 5000;
 /**
- * How long after the start the port stays closed for want of a NIC to report. Hosts wait patiently for an agent
+ * How long after the start the port stays closed while there is no NIC to report. Hosts wait patiently for an agent
  * that is not running yet, while an error from one that is can end Terraform's wait, and costs KubeVirt 10 s.
  */
 const FIRST_OPEN_MS = { talosAway: 2000, noNics: 20_000 } as const;
@@ -31,8 +31,8 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   let cancelTimer = () => {};
   let officialAgentRuns = view.current.officialAgents.qemu;
   const startedAt = clock.now();
-  let holdingBack = false;
-  // The handler stays for good: a signal still on its way after a close would be fatal without it.
+  let delayingOpen = false;
+  // The handler is never removed: without it, a signal that is pending after a close would kill the process.
   process.on("SIGIO", () => open?.port.service());
 
   function checkAfter(ms: number): void {
@@ -59,10 +59,10 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
     if (!watcher?.active) watcher = watchDevices(root, (name) => name.startsWith("vport"), onDeviceChange, signal);
     const ports = listFolder(root, PORT_CLASS);
     const name = ports.find((port) => readAttribute(root, PORT_CLASS, port, "name") === PORT_NAME);
-    const holdMs = name === undefined ? 0 : firstOpenAt() - clock.now();
-    holdingBack = holdMs > 0;
-    if (holdingBack) {
-      checkAfter(holdMs);
+    const delayMs = name === undefined ? 0 : firstOpenAt() - clock.now();
+    delayingOpen = delayMs > 0;
+    if (delayingOpen) {
+      checkAfter(delayMs);
       return;
     }
     if (name === undefined) context.setStatus({ state: "absent" });
@@ -125,8 +125,8 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
       if (officialAgents.qemu !== officialAgentRuns) {
         officialAgentRuns = officialAgents.qemu;
         detach();
-      } else if (!holdingBack) return;
-      holdingBack = false;
+      } else if (!delayingOpen) return;
+      delayingOpen = false;
       check();
     }, signal);
     signal.addEventListener("abort", () => {
