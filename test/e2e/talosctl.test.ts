@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import { parseAllDocuments } from "yaml";
 import { baseConfig, vipNetwork } from "../fakes/machined/configs.ts";
 import { decodeConfig } from "../fakes/machined/machine-config.ts";
+import { documentsOf, patchConfig } from "../fakes/machined/patch.ts";
 import { validateConfig } from "../fakes/machined/validate.ts";
 import { Root, startRig } from "../rigs/agent.ts";
 import { caseFiles, insert } from "../rigs/drives.ts";
@@ -114,5 +115,41 @@ test("the stand-in accepts and refuses the configs that talosctl does", async (t
     const real = await holds(() => talosctl(root, "validate --strict --mode cloud --config node.yaml"));
     const standIn = await holds(async () => validateConfig(decodeConfig(text, 12)) ?? true);
     assert.deepEqual({ real, standIn }, { real: valid, standIn: valid }, JSON.stringify(options));
+  }
+});
+
+const PATCHED = baseConfig({
+  network: `nameservers: [192.0.2.53]
+interfaces:
+    - {deviceSelector: {permanentAddr: "aa:bb:cc:00:00:01", physical: true}, addresses: [192.0.2.21/24]}
+    - {deviceSelector: {permanentAddr: "aa:bb:cc:00:00:02"}, dhcp: true, mtu: 1450}
+    - {interface: bond0, bond: {interfaces: [eth2]}, vlans: [{vlanId: 5, addresses: [198.51.100.5/24]}]}`,
+  documents: ["apiVersion: v1alpha1\nkind: ExtensionServiceConfig\nname: one\nenvironment: [A=b]"],
+});
+const entry = (fields) => `machine: {network: {interfaces: [{${fields}}]}}`;
+const PATCHES = [
+  entry('deviceSelector: {permanentAddr: "aa:bb:cc:00:00:01", physical: true}, addresses: ["2001:db8::21/64"]'),
+  entry('deviceSelector: {permanentAddr: "aa:bb:cc:00:00:02"}, dhcp: false, mtu: 0, addresses: [192.0.2.22/24]'),
+  entry("interface: br0, bridge: {stp: {enabled: false}}, routes: [{network: 10.0.0.0/8}, {gateway: 192.0.2.1}]"),
+  entry("interface: bond1, bond: {deviceSelectors: [{driver: igb}], mode: active-backup}"),
+  entry("interface: bond0, vip: {ip: 192.0.2.10}, bond: {interfaces: [eth3]}"),
+  entry("interface: bond0, vlans: [{vlanId: 5, addresses: [198.51.100.6/24]}, {vlanId: 6, dhcp: true}]"),
+  entry("interface: bond0, $patch: delete"),
+  entry("interface: eth4, dhcp: true, dhcpOptions: {ipv6: true}"),
+  "machine: {network: {nameservers: [192.0.2.54]}}\ncluster: {network: {podSubnets: [10.200.0.0/16]}}",
+  "machine: {network: {nameservers: {$patch: delete}}}",
+  '{apiVersion: v1alpha1, kind: HostnameConfig, auto: "off", hostname: mine}',
+  "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: one, environment: [C=d]}",
+  "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: two, environment: [C=d]}",
+  "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: one, $patch: delete}",
+];
+
+test("the stand-in merges a patch as talosctl does", async (t) => {
+  const root = new Root();
+  t.after(() => root.remove());
+  root.write("node.yaml", PATCHED);
+  for (const patch of PATCHES) {
+    const real = await talosctl(root, "machineconfig patch node.yaml --patch", patch);
+    assert.deepEqual(documentsOf(patchConfig(PATCHED, patch)), documentsOf(real), patch);
   }
 });

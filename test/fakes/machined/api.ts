@@ -56,12 +56,15 @@ const shutdown = unary(
   (node, call) => void node.requestPower("shutdown", decode("ShutdownRequest", call.request).force),
 );
 
-const changeMeta = unary("EmptyReply", (node, { path, request }) => {
+const changeMeta = unary("EmptyReply", (node, { caller, path, request }) => {
+  if (caller === "maintenance")
+    throw new StatusError(Status.unimplemented, "API is not implemented in maintenance mode");
   const { key, value } = decode("MetaRequest", request);
-  if (key !== 0x0a) throw new StatusError(Status.unimplemented, "the stand-in has only META key 0x0a");
-  const deleting = path.endsWith("Delete");
-  if (deleting && node.metaNetwork === undefined) throw new StatusError(Status.notFound, "meta key not found");
-  return void node.setMetaNetwork(deleting ? undefined : Buffer.from(value).toString());
+  if (key > 0xff) throw new StatusError(Status.invalidArgument, "key must be a uint8");
+  const text = path.endsWith("Delete") ? undefined : Buffer.from(value).toString();
+  if (text === undefined && !node.meta.has(key)) throw new StatusError(Status.notFound, "meta key not found");
+  node.setMeta(key, text);
+  return void node.metaWrites.push({ key, value: text });
 });
 
 export const METHODS: Record<string, [roles: string[], handler: Handler]> = {

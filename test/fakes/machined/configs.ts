@@ -10,6 +10,8 @@ export interface ConfigOptions {
   type?: "controlplane" | "worker";
   /** YAML for the inside of `machine.network`, not indented. */
   network?: string;
+  /** From 1.14: the kubelet's settings are in a `KubeletConfig`, which rules out `machine.kubelet`. */
+  kubeletDocument?: boolean;
   /** More documents, each without its `---`. */
   documents?: string[];
 }
@@ -26,13 +28,19 @@ export function settingsDocument(...environment: string[]): string {
 }
 
 export function baseConfig(options: ConfigOptions = {}): string {
-  const { version = "v1.12.6", type = "controlplane", network, documents = [] } = options;
+  const { version = "v1.12.6", type = "controlplane", network, documents = [], kubeletDocument = false } = options;
   const minor = Number(version.split(".")[1]);
   const only = (condition: boolean, text: string): string => (condition ? text : "");
   const controlPlane = type === "controlplane";
   const ca = (indent: string): string =>
     `\n${indent}crt: ${SECRET_BASE64}\n${indent}key: ${controlPlane ? SECRET_BASE64 : '""'}`;
   const label = 'node.kubernetes.io/exclude-from-external-load-balancers: ""';
+  const image = "image: ghcr.io/siderolabs/kubelet:v1.33.1";
+  const kubelet = `
+    kubelet:
+        ${image}
+        defaultRuntimeSeccompProfileEnabled: true
+        disableManifestsDirectory: true`;
   const main = `# The demo cluster. Ask the platform team before changing this.
 version: v1alpha1 # Indicates the schema used to decode the contents.
 debug: false
@@ -41,11 +49,7 @@ machine:
     type: ${type}
     token: ${SECRET}
     ca:${ca("        ")}
-    certSANs: []
-    kubelet:
-        image: ghcr.io/siderolabs/kubelet:v1.33.1
-        defaultRuntimeSeccompProfileEnabled: true
-        disableManifestsDirectory: true
+    certSANs: []${only(!kubeletDocument, kubelet)}
     network:${network ? `\n${network.trimEnd().replace(/^(?=.)/gm, "        ")}` : " {}"}
     install:
         disk: /dev/sda # The first SCSI disk.
@@ -75,6 +79,7 @@ cluster:
     only(minor >= 12, "kind: HostnameConfig\nauto: stable"),
     only(minor >= 14, "kind: ResolverConfig\nhostDNS:\n    enabled: true\n    forwardKubeDNSToHost: true"),
     only(minor >= 14, `kind: KubeNodeConfig${only(controlPlane, `\nlabels:\n    ${label}`)}`),
+    only(kubeletDocument, `kind: KubeletConfig\n${image}`),
   ].flatMap((body) => (body ? [`apiVersion: v1alpha1\n${body}`] : []));
   return [main, ...generated, ...documents].map((text) => `${text.trimEnd()}\n`).join("---\n");
 }

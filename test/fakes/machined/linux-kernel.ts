@@ -26,9 +26,9 @@ export function linuxKernel(): Kernel {
   let added: string[] = [];
   let set = new Set<string>();
   const ip = (command: string) => spawnSync("ip", command.split(" "), { stdio: "inherit" });
-  return (specs, hardware) => {
-    const state = simulated(specs, hardware);
-    const onNic = ({ link }: { link: string }) => hardware.nics.some(({ name }) => name === link);
+  return (specs, tables) => {
+    const state = simulated(specs, tables);
+    const onNic = ({ link }: { link: string }) => tables.nics.some(({ name }) => name === link);
     const links = state.links
       .filter(({ name }) => onNic({ link: name }))
       .map(({ name, mtu, up }) => `link set ${name} mtu ${mtu} ${up ? "up" : "down"}`);

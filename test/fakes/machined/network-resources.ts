@@ -13,18 +13,23 @@ export function publishSpecs(store: Store, specs: NetworkSpecs): void {
     return [id, { operator, linkName: link, requireUp: true, [operator]: settings, layer }] as const;
   });
   store.operator.replace(new Map(operators));
-  const addresses = [...specs.addresses].map(([id, { link, address, layer }]) => {
-    const spec = { address, linkName: link, family: family(address), scope: scopeOf(address), flags: "permanent" };
+  const addresses = [...specs.addresses].map(([id, { linkName, address, layer }]) => {
+    const spec = { address, linkName, family: family(address), scope: scopeOf(address), flags: "permanent" };
     const isVip = [...specs.operators.values()].some(({ vip }) => `${vip}/32` === address);
     return [id, { ...spec, announceWithARP: (isVip && layer === "operator") || undefined, layer }] as const;
   });
   store.addressSpec.replace(new Map(addresses));
+  const routes = [...specs.routes].map(([id, { linkName, to, via = "", from = "", metric, table, layer }]) => {
+    const where = { family: family(to), dst: prefixOf(to) === 0 ? "" : to, src: from, gateway: via };
+    return [id, { ...where, outLinkName: linkName, table, priority: metric, protocol: "static", layer }] as const;
+  });
+  store.routeSpec.replace(new Map(routes));
   const [hostname, ...domain] = specs.hostname?.name.split(".") ?? [];
   store.hostname.replace(new Map(hostname ? [["hostname", { hostname, domainname: domain.join(".") }]] : []));
   store.resolver.set("resolvers", { dnsServers: specs.nameservers, searchDomains: specs.searchDomains });
 }
 
-export function publishKernel(store: Store, { links, addresses, routes }: KernelState, udevSettled: boolean): void {
+export function publishLinksAndAddresses(store: Store, { links, addresses }: KernelState, udevSettled: boolean): void {
   const byName = new Map(links.map((link) => [link.name, link]));
   const indexOf = (name = ""): number | undefined => byName.get(name)?.index;
   const linkStatuses = links.map((link) => {
@@ -47,9 +52,13 @@ export function publishKernel(store: Store, { links, addresses, routes }: Kernel
       busPath: link.busPath,
       pciID: link.pciId,
       driver: link.driver,
+      productID: link.productId,
+      vendorID: link.vendorId,
       linkState: link.up,
+      speedMbit: link.speedMbit,
       port: "Other",
       duplex: "Unknown",
+      vlan: link.vlanId && { vlanID: link.vlanId, vlanProtocol: "802.1q" },
     };
     return [link.name, spec] as const;
   });
@@ -59,24 +68,31 @@ export function publishKernel(store: Store, { links, addresses, routes }: Kernel
     return [`${link}/${address}`, { address, ...where, flags: flags.join(","), priority: 0 }] as const;
   });
   store.address.replace(new Map(addressStatuses));
-  const routeStatuses = routes.map(({ link, to, via = "", metric, table }) => {
+}
+
+/** Without `withNew`, added routes are not listed yet. Returns whether any was left out for that reason. */
+export function publishRoutes(store: Store, { links, routes }: KernelState, withNew: boolean): boolean {
+  const indexes = new Map(links.map(({ name, index }) => [name, index]));
+  const routeStatuses = routes.map(({ link, to, via = "", from = "", metric, table, protocol = "static" }) => {
     const dst = prefixOf(to) === 0 ? "" : to;
     const id = [table === "main" ? "" : table, familyOf(to) === 6 ? link : "", family(to)].filter(Boolean);
     const spec = {
       family: family(to),
       dst,
-      src: "",
+      src: from,
       gateway: via,
-      outLinkIndex: indexOf(link),
+      outLinkIndex: indexes.get(link),
       outLinkName: link,
       table,
       priority: metric,
       scope: via ? "global" : "link",
       type: table === "local" ? "local" : "unicast",
       flags: "",
-      protocol: via ? "static" : "kernel",
+      protocol,
     };
     return [[...id, via, dst, metric].join("/"), spec] as const;
   });
-  store.route.replace(new Map(routeStatuses));
+  const listed = routeStatuses.filter(([id, { protocol }]) => withNew || protocol === "kernel" || store.route.get(id));
+  store.route.replace(new Map(listed));
+  return listed.length < routeStatuses.length;
 }

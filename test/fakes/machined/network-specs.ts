@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
-import { parse } from "yaml";
 import { defaultRoute, familyOf, hostCidr, parseCidr, parseIp } from "../../../agent/src/model/address.ts";
 import { type Doc, LINK_KINDS, type MachineConfig, ofKind } from "./machine-config.ts";
-import type { FakeNic, ForeignLink, PlatformNetwork } from "./options.ts";
+import type { FakeNic, ForeignLink, Lease, LinkSpec, PlatformNetwork } from "./options.ts";
 import { matchesExpression, matchesSelector, type Selectable } from "./selectors.ts";
 
 // What Talos wants the network to be, merged from its layers. The kernel's side is in kernel.ts.
@@ -10,25 +9,23 @@ import { matchesExpression, matchesSelector, type Selectable } from "./selectors
 const LAYERS = ["default", "platform", "operator", "configuration"] as const;
 type Layer = (typeof LAYERS)[number];
 
-export interface LinkSpec {
-  name: string;
-  /** Set for a link that Talos makes. */
-  kind?: string;
-  up?: boolean;
-  mtu?: number;
-  mac?: string;
-  master?: string;
-  parent?: string;
-  vlanId?: number;
-  alias?: string;
-}
-
 export interface RouteSpec {
   link: string;
   to: string;
   via?: string;
+  from?: string;
   metric: number;
   table: string;
+  /** Default `static`. */
+  protocol?: string;
+}
+
+interface RouteInput {
+  to?: string;
+  via?: string;
+  from?: string;
+  metric?: number;
+  table?: unknown;
 }
 
 export interface NetworkInputs {
@@ -43,11 +40,11 @@ export interface NetworkInputs {
 
 export class NetworkSpecs {
   readonly links = new Map<string, LinkSpec>();
-  readonly addresses = new Map<string, { link: string; address: string; layer: Layer }>();
-  readonly routes = new Map<string, RouteSpec & { layer: Layer }>();
+  readonly addresses = new Map<string, { link: string; linkName: string; address: string; layer: Layer }>();
+  readonly routes = new Map<string, RouteSpec & { linkName: string; layer: Layer }>();
   readonly operators = new Map<
     string,
-    { operator: string; link: string; layer: Layer; metric: number; vip?: string }
+    { operator: string; link: string; layer: Layer; metric: number; vip?: string; ignoreHostname?: boolean }
   >();
   hostname: { name: string; layer: Layer } | undefined;
   nameservers = ["1.1.1.1", "8.8.8.8"];
@@ -91,21 +88,25 @@ export class NetworkSpecs {
     if (LAYERS.indexOf(spec.layer) >= LAYERS.indexOf(map.get(id)?.layer ?? "default")) map.set(id, spec);
   }
 
-  #address(link: string, text: string, layer: Layer): void {
+  /** A spec keeps the name that it was given, so one address can have two specs. */
+  #address(linkName: string, text: string, layer: Layer): void {
     const address = parseCidr(text) ?? hostCidr(parseIp(text) ?? text);
-    this.#merge(this.addresses, `${link}/${address}`, { link, address, layer });
+    this.#merge(this.addresses, `${linkName}/${address}`, { link: this.#resolve(linkName), linkName, address, layer });
   }
 
-  #route(link: string, layer: Layer, route: { to?: string; via?: string; metric?: number; table?: unknown }): void {
+  #route(linkName: string, layer: Layer, route: RouteInput): void {
     const via = route.via ? parseIp(route.via) : undefined;
+    const from = route.from ? parseIp(route.from) : undefined;
     const to = parseCidr(route.to ?? "") ?? defaultRoute(familyOf(via ?? ""));
-    const spec = { link, to, via, metric: route.metric || 1024, table: String(route.table ?? "main"), layer };
+    const [link, metric, table] = [this.#resolve(linkName), route.metric || 1024, String(route.table ?? "main")];
     // An IPv4 route's id leaves out the link, so equal routes on two NICs collapse.
-    this.#merge(this.routes, [spec.table, familyOf(to) === 6 ? link : "", via, to, spec.metric].join("/"), spec);
+    const id = [table, familyOf(to) === 6 ? linkName : "", via, to, metric].join("/");
+    this.#merge(this.routes, id, { link, linkName, to, via, from, metric, table, layer });
   }
 
-  #dhcp(operator: string, link: string, layer: Layer, metric?: number): void {
-    this.#merge(this.operators, `${operator}/${link}`, { operator, link, layer, metric: metric || 1024 });
+  #dhcp(operator: string, link: string, layer: Layer, metric?: number, ignoreHostname?: boolean): void {
+    const spec = { operator, link, layer, metric: metric || 1024, ignoreHostname };
+    this.#merge(this.operators, `${operator}/${link}`, spec);
   }
 
   #vip(link: string, text: string): void {
@@ -138,13 +139,26 @@ export class NetworkSpecs {
     }
   }
 
-  #platform({ addresses = [], routes = [], dhcp = [], hostname, nameservers }: PlatformNetwork): void {
-    for (const { link } of [...addresses, ...dhcp]) this.#configure(this.#resolve(link));
-    for (const { link, address } of addresses) this.#address(this.#resolve(link), address, "platform");
-    for (const route of routes) this.#route(this.#resolve(route.link), "platform", route);
-    for (const { link, metric } of dhcp) this.#dhcp("dhcp4", this.#resolve(link), "platform", metric);
+  #platform(network: PlatformNetwork): void {
+    const { addresses = [], routes = [], dhcp = [], hostname, nameservers, searchDomains } = network;
+    const links: LinkSpec[] = network.links ?? [...addresses, ...dhcp].map(({ link }) => ({ name: link }));
+    for (const { name, master, parent, up, ...settings } of links) {
+      const link = this.#resolve(name);
+      // Talos keeps a spec under another name apart from the link's own, which then takes the link out of its master.
+      this.#configure(link, {
+        ...settings,
+        up: settings.kind ? up : true,
+        master: link === name ? master : undefined,
+        parent: parent && this.#resolve(parent),
+      });
+    }
+    for (const { link, address } of addresses) this.#address(link, address, "platform");
+    for (const route of routes) this.#route(route.link, "platform", route);
+    for (const { link, operator = "dhcp4", metric, ignoreHostname } of dhcp) {
+      this.#dhcp(operator, this.#resolve(link), "platform", metric, ignoreHostname);
+    }
     this.#name(hostname, "platform");
-    this.#resolvers(nameservers);
+    this.#resolvers(nameservers, searchDomains);
   }
 
   #devices(devices: Doc[]): void {
@@ -178,8 +192,8 @@ export class NetworkSpecs {
 
   #addressing(link: string, { addresses, cidr, routes, dhcp, dhcpOptions: options, vip }: Doc): void {
     for (const address of addresses ?? (cidr ? [cidr] : [])) this.#address(link, address, "configuration");
-    for (const { network, gateway, metric } of routes ?? []) {
-      this.#route(link, "configuration", { to: network, via: gateway, metric });
+    for (const { network, gateway, source, metric } of routes ?? []) {
+      this.#route(link, "configuration", { to: network, via: gateway, from: source, metric });
     }
     if (dhcp && (options?.ipv4 ?? true)) this.#dhcp("dhcp4", link, "configuration", options?.routeMetric);
     if (dhcp && options?.ipv6) this.#dhcp("dhcp6", link, "configuration", options.routeMetric);
@@ -200,9 +214,10 @@ export class NetworkSpecs {
         this.#route(link, "configuration", { to, via, metric, table: honoursTables ? table : undefined });
       }
     }
-    for (const { kind, name, routeMetric } of ofKind(config, "DHCPv4Config", "DHCPv6Config")) {
+    for (const { kind, name, routeMetric, ignoreHostname } of ofKind(config, "DHCPv4Config", "DHCPv6Config")) {
       this.#configure(this.#resolve(name));
-      this.#dhcp(kind === "DHCPv4Config" ? "dhcp4" : "dhcp6", this.#resolve(name), "configuration", routeMetric);
+      const operator = kind === "DHCPv4Config" ? "dhcp4" : "dhcp6";
+      this.#dhcp(operator, this.#resolve(name), "configuration", routeMetric, ignoreHostname);
     }
     for (const { name, link } of ofKind(config, "Layer2VIPConfig")) this.#vip(this.#resolve(link), name);
   }
@@ -218,21 +233,27 @@ export class NetworkSpecs {
   }
 
   #runOperators(): void {
-    for (const { operator, link, metric, vip } of this.operators.values()) {
+    for (const { operator, link, metric, vip, ignoreHostname } of this.operators.values()) {
       if (vip && this.#in.heldVips.has(vip)) this.#address(link, hostCidr(vip), "operator");
-      const nic = this.#uplink(link);
-      const lease = operator === "dhcp4" ? nic?.lease : operator === "dhcp6" ? nic?.lease6 : undefined;
+      const lease = vip || this.links.get(link)?.master ? undefined : this.#leaseOn(link, operator);
       if (!lease) continue;
       this.#address(link, lease.address, "operator");
       if (lease.gateway) this.#route(link, "operator", { via: lease.gateway, metric });
-      this.#name(lease.hostname, "operator");
+      if (!ignoreHostname) this.#name(lease.hostname, "operator");
       this.#resolvers(lease.nameservers, lease.searchDomains);
     }
   }
 
-  /** The NIC whose DHCP server a link reaches: itself, or the first member of a bond or bridge. */
-  #uplink(link: string): FakeNic | undefined {
-    return this.#in.nics.find(({ name }) => (this.links.get(name)?.master ?? name) === link);
+  /** What the DHCP server offers that a link reaches, through its first member or its parent. */
+  #leaseOn(link: string | undefined, operator: string, vlanId?: number): Lease | undefined {
+    const nic = this.#in.nics.find(({ name }) => name === link);
+    if (nic && vlanId !== undefined) return operator === "dhcp4" ? nic.vlanLeases?.[vlanId] : undefined;
+    if (nic) return operator === "dhcp4" ? nic.lease : nic.lease6;
+    const spec = this.links.get(link ?? "") ?? this.#in.foreignLinks.find(({ name }) => name === link);
+    if (spec?.kind === "vlan") return this.#leaseOn(spec.parent, operator, spec.vlanId);
+    const names = [...this.#in.nics, ...this.links.values()].map(({ name }) => name);
+    const member = spec?.kind && names.find((name) => this.links.get(name)?.master === link);
+    return member ? this.#leaseOn(member, operator, vlanId) : undefined;
   }
 
   #names(): void {
@@ -254,27 +275,4 @@ export class NetworkSpecs {
 function vlanName(parent: string, id: number): string {
   if (parent.length <= 10) return `${parent}.${id}`;
   return `${parent.slice(0, 4)}${createHash("sha256").update(parent).digest("hex").slice(0, 6)}.${id}`;
-}
-
-/** META key 0x0a, which only the platform `metal` reads. Talos carries on without a value that does not parse. */
-export function readMetaNetwork(value: string | undefined): PlatformNetwork | undefined {
-  try {
-    const { addresses, routes, operators, hostnames, resolvers }: Doc = parse(value ?? "");
-    return {
-      addresses: addresses?.map(({ linkName: link, address }: Doc) => ({ link, address })),
-      routes: routes?.map(({ outLinkName: link, dst: to, gateway: via, priority: metric }: Doc) => ({
-        link,
-        to,
-        via,
-        metric,
-      })),
-      dhcp: operators
-        ?.filter(({ operator }: Doc) => operator === "dhcp4")
-        .map(({ linkName: link, dhcp4 }: Doc) => ({ link, metric: dhcp4?.routeMetric })),
-      hostname: hostnames?.map(({ hostname, domainname }: Doc) => [hostname, domainname].filter(Boolean).join("."))[0],
-      nameservers: resolvers?.[0]?.dnsServers,
-    };
-  } catch {
-    return undefined;
-  }
 }

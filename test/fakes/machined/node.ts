@@ -1,9 +1,12 @@
 import { EventEmitter } from "node:events";
 import type { Clock } from "../../../agent/src/model/ports.ts";
-import { type Kernel, type KernelState, simulatedKernel } from "./kernel.ts";
-import { decodeConfig, type MachineConfig } from "./machine-config.ts";
-import { publishKernel, publishSpecs } from "./network-resources.ts";
-import { NetworkSpecs, readMetaNetwork } from "./network-specs.ts";
+import { type Kernel, type KernelState, KernelTables, needsAnotherPass, simulatedKernel } from "./kernel.ts";
+import { nodeIpsOf, pinsOf } from "./kubelet.ts";
+import { type Doc, decodeConfig, type MachineConfig } from "./machine-config.ts";
+import { META_BYTES, metaId, NETWORK_KEY, readMetaNetwork, sizeOf } from "./meta.ts";
+import { SimulatedNetlink } from "./netlink.ts";
+import { publishLinksAndAddresses, publishRoutes, publishSpecs } from "./network-resources.ts";
+import { NetworkSpecs } from "./network-specs.ts";
 import {
   DEFAULT_MAC,
   DEFAULT_UUID,
@@ -11,7 +14,9 @@ import {
   type ForeignAddress,
   type ForeignLink,
   type NodeOptions,
+  type PlatformNetwork,
 } from "./options.ts";
+import { patchConfig } from "./patch.ts";
 import { Status, StatusError } from "./status.ts";
 import { emptyStore, type Kind } from "./store.ts";
 import { diff, validateConfig, whyReboot } from "./validate.ts";
@@ -49,7 +54,14 @@ interface Events {
   breakWatches: [kind: Kind | undefined, how: "errored" | "status"];
   /** An apply has saved its config and has yet to activate it. Up to Talos 1.12 another apply can come between. */
   saved: [];
+  /** Talos has made a pass over the kernel. */
+  network: [];
+  /** With what changed, such as `node IP 192.0.2.21 to 192.0.2.22`. */
+  kubeletRestart: [cause: string];
 }
+
+/** Talos lists a route this long after the address that it needs. */
+const ROUTE_DELAY_MS = 10;
 
 /** A Talos node as machined shows it, with no transport and no timers but the clock's. */
 export class FakeNode extends EventEmitter<Events> {
@@ -62,7 +74,18 @@ export class FakeNode extends EventEmitter<Events> {
   readonly powerRequests: PowerRequest[] = [];
   /** The config in STATE. */
   stateConfig: string | undefined;
-  metaNetwork: string | undefined;
+  /** META, by key. Change it with `setMeta`. */
+  readonly meta = new Map<number, string>();
+  /** Every write or deletion that came in over a transport and took effect, across boots. */
+  readonly metaWrites: { key: number; value: string | undefined }[] = [];
+  /** How often a changed name or node IP restarted the running kubelet, across boots. */
+  kubeletRestarts = 0;
+  /** The kubelet's addresses. They stay as they are while no address is suitable. */
+  nodeIps: string[] = [];
+  /** The name that the kubelet registers. */
+  nodeName: string | undefined;
+  readonly netlink = new SimulatedNetlink(this);
+  tables = new KernelTables();
   network: KernelState = { links: [], addresses: [], routes: [] };
   /** Where the maintenance listener is said to be. A transport that opens one sets it. */
   #maintenanceAddress: string | undefined;
@@ -70,9 +93,8 @@ export class FakeNode extends EventEmitter<Events> {
   readonly #newKernel: () => Kernel;
   #kernel: Kernel;
   #active: MachineConfig | undefined;
-  #nics: FakeNic[] = [];
-  #foreignLinks: ForeignLink[] = [];
-  #foreignAddresses: ForeignAddress[] = [];
+  #metaNetwork: PlatformNetwork | undefined;
+  #cancelRoutes: (() => void) | undefined;
   #heldVips = new Set<string>();
   #statusesLag = false;
   #cancelRollback: (() => void) | undefined;
@@ -82,7 +104,8 @@ export class FakeNode extends EventEmitter<Events> {
     this.setMaxListeners(0);
     this.options = options;
     this.stateConfig = options.stateConfig;
-    this.metaNetwork = options.metaNetwork;
+    for (const [key, value] of Object.entries(options.meta ?? {})) this.meta.set(Number(key), value);
+    this.metaNetwork = options.metaNetwork ?? this.metaNetwork;
     this.#clock = clock;
     this.#newKernel = newKernel;
     this.#kernel = newKernel();
@@ -114,6 +137,25 @@ export class FakeNode extends EventEmitter<Events> {
     return (this.store.hostname.get("hostname")?.spec as { hostname: string } | undefined)?.hostname;
   }
 
+  get metaNetwork(): string | undefined {
+    return this.meta.get(NETWORK_KEY);
+  }
+
+  /** Changes the disk alone: Talos sees it at the next boot. */
+  set metaNetwork(value: string | undefined) {
+    if (value === undefined) this.meta.delete(NETWORK_KEY);
+    else this.meta.set(NETWORK_KEY, value);
+  }
+
+  get nodeIp(): string | undefined {
+    return this.nodeIps[0];
+  }
+
+  /** The subnets that the running config pins the kubelet to. */
+  get pins(): string[] {
+    return pinsOf(this.#active);
+  }
+
   /** The configs that the agent wrote and Talos accepted. */
   get agentWrites(): string[] {
     const fromAgent = ({ caller }: Apply): boolean => caller === "socket" || caller === "maintenance";
@@ -135,8 +177,10 @@ export class FakeNode extends EventEmitter<Events> {
     this.store = emptyStore();
     this.#kernel = this.#newKernel();
     this.#active = undefined;
-    this.#foreignLinks = [];
-    this.#foreignAddresses = [];
+    this.#metaNetwork = undefined;
+    this.tables = new KernelTables();
+    this.nodeIps = [];
+    this.nodeName = undefined;
     this.#heldVips.clear();
     this.setStage("booting");
     this.announceMaintenance(this.#maintenanceAddress);
@@ -190,36 +234,57 @@ export class FakeNode extends EventEmitter<Events> {
   }
 
   loadMeta(): void {
-    this.setMetaNetwork(this.metaNetwork);
+    for (const [key, value] of this.meta) this.#publishMeta(key, value);
     this.store.metaLoaded.set("meta-loaded", { done: true });
   }
 
+  /** Writes or deletes a key. Throws a StatusError if META has no room. */
+  setMeta(key: number, value: string | undefined): void {
+    if (value === undefined) this.meta.delete(key);
+    else if (sizeOf(new Map(this.meta).set(key, value)) <= META_BYTES) this.meta.set(key, value);
+    else throw new StatusError(Status.resourceExhausted, "meta write failed");
+    this.#publishMeta(key, value);
+  }
+
   setMetaNetwork(value: string | undefined): void {
-    this.metaNetwork = value;
-    this.store.metaKey.replace(new Map(value === undefined ? [] : [["0x0a", { value }]]));
+    this.setMeta(NETWORK_KEY, value);
+  }
+
+  /** Takes all the room that is left, with the key that Omni uses. */
+  fillMeta(): void {
+    this.setMeta(0x0c, "");
+    this.setMeta(0x0c, "x".repeat(META_BYTES - sizeOf(this.meta)));
+  }
+
+  #publishMeta(key: number, value: string | undefined): void {
+    if (value === undefined) this.store.metaKey.delete(metaId(key));
+    else this.store.metaKey.set(metaId(key), { value });
+    if (key !== NETWORK_KEY) return;
+    this.#metaNetwork = readMetaNetwork(value);
     this.reconcile();
   }
 
   /** For this boot. Use it to plug, unplug or rename NICs, and to grant or withdraw leases. */
   setNics(nics: FakeNic[]): void {
-    this.#nics = nics.map((nic) => ({ permanentMac: nic.mac, driver: "virtio_net", ...nic }));
+    this.tables.nics = nics.map((nic) => ({ permanentMac: nic.mac, driver: "virtio_net", ...nic }));
     this.reconcile();
   }
 
   addNic(nic: FakeNic): void {
-    this.setNics([...this.#nics, nic]);
+    this.setNics([...this.tables.nics, nic]);
   }
 
   addForeign({ links = [], addresses = [] }: { links?: ForeignLink[]; addresses?: ForeignAddress[] }): void {
-    this.#foreignLinks.push(...links);
-    this.#foreignAddresses.push(...addresses);
+    this.tables.foreignLinks.push(...links);
+    this.tables.foreignAddresses.push(...addresses);
     this.reconcile();
   }
 
   /** Takes link names and addresses with their prefix. */
   removeForeign(...names: string[]): void {
-    this.#foreignLinks = this.#foreignLinks.filter(({ name }) => !names.includes(name));
-    this.#foreignAddresses = this.#foreignAddresses.filter(
+    const { tables } = this;
+    tables.foreignLinks = tables.foreignLinks.filter(({ name }) => !names.includes(name));
+    tables.foreignAddresses = tables.foreignAddresses.filter(
       ({ link, address }) => !names.includes(link) && !names.includes(address),
     );
     this.reconcile();
@@ -234,19 +299,49 @@ export class FakeNode extends EventEmitter<Events> {
 
   /** Derives the network again. Every method here does so itself. */
   reconcile(): void {
-    const meta = this.store.metaKey.get("0x0a") && this.metaNetwork;
-    const hardware = { nics: this.#nics, foreignLinks: this.#foreignLinks, foreignAddresses: this.#foreignAddresses };
+    const { tables } = this;
     const specs = new NetworkSpecs({
-      ...hardware,
+      nics: tables.nics,
+      foreignLinks: tables.foreignLinks,
       minor: this.minor,
       patch: Number.parseInt(this.version.split(".")[2] ?? "", 10),
       config: this.#active,
-      platform: this.platform === "metal" ? readMetaNetwork(meta) : this.options.platformNetwork,
+      platform: this.platform === "metal" ? this.#metaNetwork : this.options.platformNetwork,
       heldVips: this.#heldVips,
     });
     publishSpecs(this.store, specs);
-    this.network = this.#kernel(specs, hardware);
-    if (!this.#statusesLag) publishKernel(this.store, this.network, this.#nics.length > 0);
+    for (let again = true; again; ) {
+      this.network = this.#kernel(specs, tables);
+      again = needsAnotherPass(specs, tables.deleted);
+      tables.deleted.clear();
+      if (!this.#statusesLag) this.#publishKernel();
+      this.#followWithKubelet(specs);
+      this.emit("network");
+    }
+  }
+
+  #publishKernel(): void {
+    publishLinksAndAddresses(this.store, this.network, this.tables.nics.length > 0);
+    const { network } = this;
+    this.#cancelRoutes?.();
+    if (!publishRoutes(this.store, network, false)) return;
+    this.#cancelRoutes = this.#clock.after(ROUTE_DELAY_MS, () => publishRoutes(this.store, network, true));
+  }
+
+  #followWithKubelet(specs: NetworkSpecs): void {
+    if (!this.#active?.v1alpha1) return;
+    const found = nodeIpsOf(this.#active, specs, this.network);
+    const [name, ips] = [this.hostname ?? this.nodeName, found.length > 0 ? found : this.nodeIps];
+    const changes = [
+      ...(this.nodeName && name !== this.nodeName ? [`name ${this.nodeName} to ${name}`] : []),
+      ...(this.nodeIp && `${ips}` !== `${this.nodeIps}` ? [`node IP ${this.nodeIps} to ${ips}`] : []),
+    ];
+    [this.nodeName, this.nodeIps] = [name, ips];
+    if (changes.length === 0 || !this.store.service.get("kubelet")) return;
+    this.kubeletRestarts++;
+    this.store.service.set("kubelet", { running: false, healthy: false, unknown: true });
+    this.setService("kubelet", true);
+    this.emit("kubeletRestart", changes.join(", "));
   }
 
   /** Talos reads the kernel at a limited rate. While `lag` holds, the specs change and the statuses do not. */
@@ -259,6 +354,11 @@ export class FakeNode extends EventEmitter<Events> {
   applyAsUser(text: string, mode: Mode = "no-reboot", tryMs?: number): void {
     const first = this.stage === "maintenance" && this.minor <= 12;
     this.apply({ caller: "user", text, mode: first && mode === "no-reboot" ? "auto" : mode, tryMs });
+  }
+
+  /** As `talosctl patch machineconfig`, with a strategic merge patch. */
+  patchAsUser(patch: string | Doc, mode: Mode = "no-reboot", tryMs?: number): void {
+    this.applyAsUser(patchConfig(this.config ?? "", patch), mode, tryMs);
   }
 
   /** Returns the mode that was used, and Talos's description of it. */

@@ -16,10 +16,17 @@ export interface FakeNic {
   driver?: string;
   busPath?: string;
   pciId?: string;
+  /** Such as `0x15b3`. */
+  vendorId?: string;
+  productId?: string;
+  speedMbit?: number;
+  /** udev gives a NIC `enx<mac>`. */
   altNames?: string[];
   /** What a DHCP server on this NIC's network would hand out. It is taken only while Talos runs a client there. */
   lease?: Lease;
   lease6?: Lease;
+  /** The DHCPv4 leases on this NIC's tagged networks, by VLAN id. */
+  vlanLeases?: Record<number, Lease>;
 }
 
 /** A link that Talos did not make: a pod's veth, a CNI's bridge or tunnel, `siderolink`, `kubespan`. */
@@ -29,6 +36,8 @@ export interface ForeignLink {
   type?: string;
   mac?: string;
   master?: string;
+  parent?: string;
+  vlanId?: number;
 }
 
 /** An address that the kernel has and Talos did not ask for: kube-vip's, a CNI's, or one from SLAAC. */
@@ -39,13 +48,29 @@ export interface ForeignAddress {
   scope?: string;
 }
 
+export interface LinkSpec {
+  name: string;
+  /** Set for a link that Talos makes. */
+  kind?: string;
+  up?: boolean;
+  mtu?: number;
+  mac?: string;
+  master?: string;
+  parent?: string;
+  vlanId?: number;
+  alias?: string;
+}
+
 /** What Talos's own reader made of the platform's metadata. */
 export interface PlatformNetwork {
+  /** Default: each link that has an address or DHCP is set up. */
+  links?: LinkSpec[];
   addresses?: { link: string; address: string }[];
-  routes?: { link: string; to?: string; via?: string; metric?: number }[];
-  dhcp?: { link: string; metric?: number }[];
+  routes?: { link: string; to?: string; via?: string; from?: string; metric?: number; table?: string }[];
+  dhcp?: { link: string; operator?: "dhcp4" | "dhcp6"; metric?: number; ignoreHostname?: boolean }[];
   hostname?: string;
   nameservers?: string[];
+  searchDomains?: string[];
 }
 
 export interface NodeOptions {
@@ -70,6 +95,8 @@ export interface NodeOptions {
   holdMeta?: boolean;
   /** The value of META key 0x0a. */
   metaNetwork?: string;
+  /** The values of any META keys, by number. */
+  meta?: Record<number, string>;
   /** More services that run from the start, such as `ext-qemu-guest-agent`. */
   services?: string[];
   mounts?: { device: string; path: string; size: number; available: number }[];

@@ -10,6 +10,9 @@ export interface Selectable {
   driver?: string;
   busPath?: string;
   pciId?: string;
+  vendorId?: string;
+  productId?: string;
+  speedMbit?: number;
 }
 
 /** Talos's selector globs know only `*`, and are case-sensitive. */
@@ -33,25 +36,37 @@ export function matchesSelector(selector: Doc, link: Selectable): boolean {
   );
 }
 
-/** The CEL that people put in a LinkAliasConfig: `true`, `==` and `glob()`, joined by `&&`. */
-export function matchesExpression(expression: string, link: Selectable): boolean {
-  const fields: Record<string, string | undefined> = {
-    "mac(link.permanent_addr)": link.permanentMac ?? "",
-    "mac(link.hardware_addr)": link.mac ?? "",
-    "link.driver": link.driver ?? "",
-    "link.bus_path": link.busPath ?? "",
+function fieldsOf(link: Selectable): Record<string, unknown> {
+  const untold = ["driver_version", "firmware_version", "product", "vendor", "slave_kind", "alias"];
+  return {
+    ...Object.fromEntries(untold.map((name) => [name, ""])),
+    permanent_addr: link.permanentMac ?? "",
+    hardware_addr: link.mac ?? "",
+    driver: link.driver ?? "",
+    bus_path: link.busPath ?? "",
+    pciid: link.pciId ?? "",
+    vendor_id: link.vendorId ?? "",
+    product_id: link.productId ?? "",
+    speed_megabits: link.speedMbit ?? 0,
+    kind: link.kind ?? "",
+    type: 1,
+    mtu: 1500,
+    link_state: true,
   };
-  return expression.split("&&").every((term) => {
-    if (term.trim() === "true") return true;
-    const {
-      field = "",
-      value,
-      pattern,
-    } = (
-      /^\s*(?<field>\S+)\s*==\s*["'](?<value>.*)["']\s*$/.exec(term) ??
-      /^\s*glob\(["'](?<pattern>.*)["'],\s*(?<field>\S+)\)\s*$/.exec(term)
-    )?.groups ?? {};
-    if (fields[field] === undefined) throw new Error(`the stand-in cannot evaluate the CEL term ${term}`);
-    return pattern === undefined ? fields[field] === value : glob(pattern, fields[field]);
+}
+
+const CEL_TOKEN = /"[^"\\]*"|'[^'\\]*'|\d+u?|\w+|&&|\|\||[=!<>]=|\S/g;
+const CEL_WORDS: Record<string, string> = { "==": "===", "!=": "!==", contains: "includes", matches: "match" };
+const SAME_IN_JAVASCRIPT = /^(?:["'].+|\d+|&&|\|\||[<>]=?|[!(),.]|true|false|link|mac|glob|(?:starts|ends)With)$/;
+
+/** The CEL that people put in a LinkAliasConfig. Its operators and string methods are JavaScript's but for spelling. */
+export function matchesExpression(expression: string, link: Selectable): boolean {
+  const fields = fieldsOf(link);
+  const words = (expression.match(CEL_TOKEN) ?? []).map((token) => {
+    const word = token.replace(/^(\d+)u$/, "$1");
+    if (SAME_IN_JAVASCRIPT.test(word) || Object.hasOwn(fields, word)) return word;
+    if (Object.hasOwn(CEL_WORDS, word)) return CEL_WORDS[word];
+    throw new Error(`the stand-in cannot evaluate ${token} in the CEL expression ${expression}`);
   });
+  return Boolean(new Function("link", "mac", "glob", `return ${words.join(" ")}`)(fields, String, glob));
 }

@@ -3,6 +3,7 @@ export const Status = {
   invalidArgument: 3,
   notFound: 5,
   permissionDenied: 7,
+  resourceExhausted: 8,
   failedPrecondition: 9,
   unimplemented: 12,
   internal: 13,

@@ -5,6 +5,7 @@ export const TYPES = {
   address: ["network", "AddressStatuses.net.talos.dev", "address", "addresses"],
   addressSpec: ["network", "AddressSpecs.net.talos.dev"],
   route: ["network", "RouteStatuses.net.talos.dev", "route", "routes"],
+  routeSpec: ["network", "RouteSpecs.net.talos.dev"],
   operator: ["network", "OperatorSpecs.net.talos.dev"],
   hostname: ["network", "HostnameStatuses.net.talos.dev", "hostname"],
   resolver: ["network", "ResolverStatuses.net.talos.dev", "resolvers"],

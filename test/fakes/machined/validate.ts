@@ -121,6 +121,9 @@ function* checkDocument(document: Doc, machine: Doc): Problems {
         yield "node settings are already set in v1alpha1 config";
       }
       break;
+    case "KubeletConfig":
+      if (machine.kubelet) yield "kubelet config is already set in v1alpha1 config (.machine.kubelet)";
+      break;
     case "Layer2VIPConfig":
       if (!isIP(name) || !document.link) yield "an IP address as the name, and a link, must be specified";
       break;
