@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { globSync } from "node:fs";
+import { join } from "node:path";
 import { intentJson } from "../../agent/src/cli/offline/inspect-json.ts";
 import { matchLinks } from "../../agent/src/match/match-links.ts";
 import { describeRefusal } from "../../agent/src/model/result.ts";
@@ -7,6 +9,11 @@ import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { accepted } from "./planning.ts";
 
 // What the parser's tests share: from text to its meaning, in this process.
+
+const keyFiles = globSync(join(import.meta.dirname, "../../agent/src/parse/**/keys.ts")).sort();
+
+/** The lists of keys of every dialect, by their exported names. */
+export const KEY_TABLES = Object.assign({}, ...(await Promise.all(keyFiles.map((path) => import(path)))));
 
 /** `input` is one document of any dialect, or files by name. Without `nics`, they are as the metadata describes. */
 export function interpret(input, nics?) {

@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import type { TestContext } from "node:test";
+import { chooseSource, createSearch } from "../../agent/src/loops/metadata/search.ts";
 import { type ProbeResult, SOURCE_KINDS, type SourceKind } from "../../agent/src/model/metadata.ts";
 import { describeRefusal } from "../../agent/src/model/result.ts";
+import { parseSource } from "../../agent/src/parse/index.ts";
+import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { openSources } from "../../agent/src/sources/index.ts";
 import { Root } from "./agent.ts";
 
@@ -19,9 +22,11 @@ export function scratchSources(t: TestContext, nameservers: readonly string[] = 
     return value === undefined ? undefined : Buffer.from(value);
   };
   const sources = openSources({ root: root.path, getGuestinfo, nameservers: () => nameservers });
+  const searchSources = createSearch(sources, decodeValue);
   const look = (kinds: readonly SourceKind[] = SOURCE_KINDS) =>
-    Array.fromAsync(sources.probe(kinds, t.signal)).then(([first]) => first);
-  return { root, guestinfo, sources, look };
+    chooseSource(sources.probe(kinds, t.signal), (raw) => parseSource(raw, decodeValue).content);
+  const search = (kinds: readonly SourceKind[] = SOURCE_KINDS) => searchSources(kinds, t.signal);
+  return { root, guestinfo, sources, look, search };
 }
 
 /** What a look found, with the files as text. */

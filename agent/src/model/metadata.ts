@@ -5,24 +5,48 @@ import type { Refusal } from "./result.ts";
 export const SOURCE_KINDS = ["guestinfo", "ovf", "cdrom", "disk", "fw_cfg", "smbios", "cmdline"] as const;
 export type SourceKind = (typeof SOURCE_KINDS)[number];
 
-/** What a source holds, with its transport encoding removed but not yet interpreted. */
+/** The files that a source can give. Each has a row in the parser's table of dialects. */
+export type FileName =
+  | "meta-data"
+  | "network-config"
+  | "user-data"
+  | "meta_data.json"
+  | "network_data.json"
+  /** The value of `guestinfo.metadata`. */
+  | "metadata"
+  | "ovf-env.xml"
+  /** `h=` and `i=` of a seed line, as JSON. */
+  | "overrides";
+
+/** Also a file that `meta_data.json` points to, and a `document` of unknown dialect that was named on the command line. */
+export type SourceFileName = FileName | `content/${string}` | "document";
+
+/** The bytes of a source, with base64 and gzip removed. Only the parser says what they mean. */
 export interface RawMetadata {
   readonly kind: SourceKind;
   /** Where it was found, for messages: `guestinfo.metadata`, `/dev/sr0`. */
   readonly origin: string;
-  /** Contents by their conventional names, such as `metadata`, `network-config` or `network_data.json`. */
-  readonly files: Readonly<Record<string, Uint8Array>>;
+  readonly files: { readonly [Name in SourceFileName]?: Uint8Array };
   readonly warnings?: readonly string[];
 }
 
-/** The outcome of probing the machine once. */
-export type ProbeResult =
-  | { readonly outcome: "found"; readonly raw: RawMetadata }
+/** The result of reading one kind of source. */
+export type ProbeResult = (
+  | {
+      readonly outcome: "found";
+      readonly raw: RawMetadata;
+      /** The machine's other labelled volumes, of any kind. Those that hold metadata too must agree with `raw`. */
+      readonly otherVolumes?: readonly RawMetadata[];
+    }
   | { readonly outcome: "absent" }
-  /** A source exists but I/O failed; a later look may succeed. */
+  /** The source exists but I/O failed. A later attempt may succeed. */
   | { readonly outcome: "unreadable"; readonly cause: string }
-  /** A source is damaged, past a limit or ambiguous. */
-  | { readonly outcome: "refused"; readonly refusal: Refusal };
+  /** The source is damaged, past a limit or ambiguous. */
+  | { readonly outcome: "refused"; readonly refusal: Refusal }
+) & {
+  /** Why some disks could not be read. They are most likely unrelated, so they do not end the search. */
+  readonly diskFaults?: readonly string[];
+};
 
 /** What a search of the sources gave. With none of `intent`, `refusal` and `unreadable`, there is no metadata. */
 export interface SearchResult {

@@ -21,9 +21,9 @@ export type Logger = Readonly<
 >;
 
 export interface MetadataSources {
-  /** Reads `kinds` in order, each only when the caller asks for its result. Never rejects unless aborted. */
+  /** Gives one result for each of `kinds`, in order, and reads each only on demand. Never rejects unless aborted. */
   probe(kinds: readonly SourceKind[], signal: AbortSignal): AsyncIterable<ProbeResult>;
-  /** Calls `listener` when a device appears, until `signal` aborts. A hint only: a disc inserted in a drive is missed. */
+  /** Calls `listener` when a source may have changed, until `signal` aborts. A hint only: a disc inserted in a drive is missed. */
   onArrival(listener: () => void, signal: AbortSignal): void;
 }
 

@@ -7,6 +7,8 @@ export interface Refusal {
   readonly field?: string;
   /** The cause, with the offending value. */
   readonly reason: string;
+  /** For callers that treat some refusals differently. `too-large`: the input is past a size limit. */
+  readonly code?: "too-large";
   /** The input names a NIC that the machine lacks, so it may be accepted once more NICs appear. */
   readonly awaitsLink?: boolean;
 }

@@ -4,13 +4,12 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { parseDocument, stringify, visit } from "yaml";
 import { caseFiles } from "../../../test/rigs/drives.ts";
-import { eth0With, interpret, meaningOf, refusalOf } from "../../../test/rigs/metadata.ts";
+import { eth0With, interpret, KEY_TABLES as keys, meaningOf, refusalOf } from "../../../test/rigs/metadata.ts";
 import { NICS } from "../../../test/rigs/planning.ts";
 import { parseCidr, parseIp } from "../model/address.ts";
 import { isLinkName } from "../model/link-name.ts";
 import { describeRefusal } from "../model/result.ts";
 import { decodeValue } from "../sources/decode.ts";
-import * as keys from "./keys.ts";
 import { parseLinks } from "./links.ts";
 
 const OPTIONS = { numRuns: Number(process.env.RUNS ?? 500), seed: Number(process.env.SEED ?? 1) };

@@ -1,83 +1,89 @@
 import type { Intent } from "../model/intent.ts";
 import { LIMITS } from "../model/limits.ts";
 import type { RawMetadata } from "../model/metadata.ts";
-import { boundWarnings, quote } from "../model/quote.ts";
+import { boundWarnings } from "../model/quote.ts";
 import type { Result } from "../model/result.ts";
-import { readInterfaces } from "./dialects/interfaces.ts";
-import { readGuestinfo, readNoCloud, readOpenStackMeta } from "./dialects/meta-data.ts";
-import { readNetworkConfig } from "./dialects/network-config.ts";
-import { readOvf } from "./dialects/ovf.ts";
-import { readUserData } from "./dialects/user-data.ts";
-import { emptyNotes, type Field, fail, isEmpty, readDocument, textOf } from "./document/field.ts";
+import type { Dialect } from "./dialects/dialect.ts";
+import { DIALECTS } from "./dialects/index.ts";
+import { readUserData } from "./dialects/user-data/index.ts";
+import { emptyNotes } from "./document/field.ts";
 import { attempt } from "./document/refused.ts";
+import { type Content, type DecodeValue, type IntentDraft, raiseContent } from "./draft.ts";
+import { MetadataFile } from "./metadata-file.ts";
 import { finishNetwork } from "./network/finish-network.ts";
-import { emptyNetwork } from "./network/network.ts";
-import { type DecodeValue, openText, type Reading, type TextFile } from "./reading.ts";
-import { readAnyDocument } from "./sniff.ts";
+import { emptyNetworkDraft } from "./network/network.ts";
+import { recogniseDialect } from "./recognise.ts";
 
-export type { DecodeValue } from "./reading.ts";
+export type { Content, DecodeValue } from "./draft.ts";
 
-/** Says what a source's files ask for, or why they cannot be used. */
-export function parseMetadata(raw: RawMetadata, decodeValue: DecodeValue): Result<Intent> {
-  return attempt(() => {
-    const reading: Reading = { decodeValue, notes: emptyNotes(), network: emptyNetwork(), redact: [] };
-    readFiles(reading, raw);
-    const userData = raw.files["user-data"] ?? reading.userData;
-    if (userData)
-      readUserData(reading, userData, raw.kind === "guestinfo" ? "guestinfo.userdata" : `${raw.origin}: user-data`);
-    const network = finishNetwork(reading.network);
-    const nameOnly = Object.keys(raw.files).every((name) => name === "user-data" || name === "overrides") || undefined;
-    const intent: Intent = {
-      source: { kind: raw.kind, origin: raw.origin },
-      instanceId: reading.instanceId,
-      hostname: reading.hostname,
-      network: nameOnly ? undefined : network,
-      nameOnly,
-      redact: reading.redact,
-      warnings: boundWarnings([...(raw.warnings ?? []), ...reading.notes.warnings]),
-      partial: reading.notes.partial || undefined,
-    };
-    // Drops the undefined fields, so that an Intent equals its own copy under /run.
-    return JSON.parse(JSON.stringify(intent)) as Intent;
-  });
+export interface ParsedSource {
+  /** Known for a refused source too: an invalid host name alone must not hide another source's metadata. */
+  readonly content: Content;
+  readonly intent: Result<Intent>;
 }
 
-/** One source has one layout. A folder with several is read by the first, in the order of the sources. */
-function readFiles(reading: Reading, { files, origin }: RawMetadata): void {
-  function open(name: string, limit?: number): TextFile | undefined {
-    const bytes = files[name];
-    const isWholeSource = name === "metadata" || name === "ovf-env.xml" || origin.endsWith(name);
-    return bytes && openText(bytes, isWholeSource ? origin : `${origin}: ${name}`, reading.notes, limit);
-  }
-  function parse(name: string): Field | undefined {
-    const file = open(name);
-    const root = file && readDocument(file.text, file.input);
-    return root && !isEmpty(root.value) ? root : undefined;
+/** Says what a source's files hold, and what they ask for or why they cannot be used. */
+export function parseSource(raw: RawMetadata, decodeValue: DecodeValue): ParsedSource {
+  const draft: IntentDraft = {
+    raw,
+    decodeValue,
+    notes: emptyNotes(),
+    network: emptyNetworkDraft(),
+    content: "nothing",
+    redact: [],
+  };
+  const intent = attempt(() => {
+    readFiles(draft);
+    return finishIntent(draft);
+  });
+  // A file that was refused before it showed what it holds may be metadata.
+  return { content: !intent.ok && draft.content === "nothing" ? "metadata" : draft.content, intent };
+}
+
+/** For callers that have one source, and so need not know how it ranks among others. */
+export function parseMetadata(raw: RawMetadata, decodeValue: DecodeValue): Result<Intent> {
+  return parseSource(raw, decodeValue).intent;
+}
+
+function readFiles(draft: IntentDraft): void {
+  const { files, origin, kind } = draft.raw;
+  function read(dialect: Dialect, file: MetadataFile): void {
+    raiseContent(draft, dialect.content);
+    dialect.read(draft, file);
   }
 
   if (files.document) {
-    readAnyDocument(reading, files.document, origin);
-  } else if (files.metadata) {
-    const root = parse("metadata");
-    if (root) readGuestinfo(reading, root);
-  } else if (files["ovf-env.xml"]) {
-    // It carries the user data too. The limits on metadata and user data hold for its properties.
-    const file = open("ovf-env.xml", LIMITS.vmwareMessageBytes);
-    if (file) readOvf(reading, file);
-  } else {
-    const config = parse("network-config") ?? parse("network_data.json");
-    const openStack = parse("meta_data.json");
-    const pointer = openStack && readOpenStackMeta(reading, openStack);
-    const noCloud = parse("meta-data");
-    if (noCloud) readNoCloud(reading, noCloud, (config ?? pointer) !== undefined);
-    if (config) {
-      readNetworkConfig(config, reading.network);
-    } else if (pointer) {
-      const name = /content\/[\w.-]+$/.exec(textOf(pointer).slice(-64))?.[0];
-      const file = (name && open(name)) || fail(pointer, `the file ${quote(textOf(pointer))} is missing`);
-      readInterfaces(file.text, file.input, reading.network);
-    }
+    const file = new MetadataFile(files.document, origin, draft.notes);
+    read(recogniseDialect(file), file);
   }
-  const overrides = parse("overrides");
-  if (overrides) readNoCloud(reading, overrides, true);
+  const byName = new Map(Object.entries(files));
+  for (const [name, dialect] of Object.entries(DIALECTS)) {
+    const bytes = byName.get(name);
+    if (bytes === undefined) continue;
+    const isWholeSource = name === "metadata" || name === "ovf-env.xml" || origin.endsWith(name);
+    // An OVF environment carries the user data too. The limits on metadata and user data hold for its properties.
+    const limit = name === "ovf-env.xml" ? LIMITS.vmwareMessageBytes : LIMITS.metadataBytes;
+    read(dialect, new MetadataFile(bytes, isWholeSource ? origin : `${origin}: ${name}`, draft.notes, limit));
+  }
+  // Last, as its host name counts only if the metadata has none.
+  if (draft.userData) {
+    readUserData(draft, draft.userData, kind === "guestinfo" ? "guestinfo.userdata" : `${origin}: user-data`);
+  }
+}
+
+function finishIntent(draft: IntentDraft): Intent {
+  const { raw, notes } = draft;
+  const network = finishNetwork(draft.network, notes);
+  const intent: Intent = {
+    source: { kind: raw.kind, origin: raw.origin },
+    instanceId: draft.instanceId,
+    hostname: draft.hostname,
+    network,
+    nameOnly: draft.content !== "metadata" || undefined,
+    redact: draft.redact,
+    warnings: boundWarnings([...(raw.warnings ?? []), ...notes.warnings]),
+    partial: notes.partial || undefined,
+  };
+  // Drops the undefined fields, so that an Intent equals its own copy under /run.
+  return JSON.parse(JSON.stringify(intent)) as Intent;
 }

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { KEY_TABLES as keys } from "../../../test/rigs/metadata.ts";
 import { needs } from "../plan/talos-features.ts";
-import * as keys from "./keys.ts";
 
 // Holds the table in docs/metadata.md to the code.
 

@@ -5,14 +5,14 @@ import type { LinkStatus } from "../model/snapshot.ts";
 import { emptyNotes, entriesOf, type Field, fail, isEmpty, itemsOf, textOf } from "./document/field.ts";
 import { attempt, Refused } from "./document/refused.ts";
 import { readTrees } from "./document/tree.ts";
-import { openText } from "./reading.ts";
+import { MetadataFile } from "./metadata-file.ts";
 
 const FORMS = "expected a list of NICs with name and mac, or the output of `talosctl get links -o json` or `-o yaml`";
 
 /** Reads a machine's links: a list of `{name, mac, driver}`, or Talos's LinkStatus resources as talosctl prints them. */
 export function parseLinks(bytes: Uint8Array, source: string): Result<readonly LinkStatus[]> {
   return attempt(() => {
-    const { text, input } = openText(bytes, source, emptyNotes());
+    const { text, input } = new MetadataFile(bytes, source, emptyNotes());
     // talosctl prints one JSON object after another, which YAML reads once each starts a document.
     const roots = readTrees(text.replace(/\}(\s*\n) *\{/g, "}$1--- {"), source).map((root) => ({ ...root, input }));
     if (roots.length === 0) throw new Refused({ source, reason: `it is empty; ${FORMS}` });

@@ -1,7 +1,7 @@
 import { errorCode } from "../model/error.ts";
 import { quote } from "../model/quote.ts";
-import { accept, type Refusal, type Result, refuse } from "../model/result.ts";
-import { looseText } from "./text.ts";
+import { accept, type Result, refuse } from "../model/result.ts";
+import { trimmedText } from "./text.ts";
 
 // No message here quotes the value: it may be a machine config.
 
@@ -26,7 +26,7 @@ export function decodeValue(
   const name = (encoding ?? "").replace(/["'\0]/g, "").trim();
   const declared = parseEncoding(name);
   if (isGzip(value) || declared === "plain") return inflateIfGzip(value, source, limit);
-  const text = withoutQuotes(looseText(value));
+  const text = withoutQuotes(trimmedText(value));
   if (declared === undefined) {
     if (!looksLikeBase64(text)) return inflateIfGzip(value, source, limit);
     if (name !== "") return refuse({ source, reason: `unknown encoding ${quote(name)}; use base64 or gzip+base64` });
@@ -50,7 +50,11 @@ export function inflateIfGzip(bytes: Uint8Array, source: string, limit: number):
   } catch (error) {
     const code = errorCode(error);
     if (code === "ERR_BUFFER_TOO_LARGE") {
-      return refuse({ source, reason: `the gzip data expands past the limit of ${describeSize(limit)}` });
+      return refuse({
+        source,
+        reason: `the gzip data expands past the limit of ${describeSize(limit)}`,
+        code: "too-large",
+      });
     }
     return refuse({ source, reason: describeGzipFailure(code) });
   }
@@ -61,22 +65,18 @@ export function describeGzipFailure(code: unknown): string {
 }
 
 export function tooLarge(source: string, limit: number): Result<never> {
-  return refuse({ source, reason: `it is larger than the limit of ${describeSize(limit)}` });
-}
-
-export function isPastLimit({ reason }: Refusal): boolean {
-  return reason.includes("the limit of");
+  return refuse({ source, reason: `it is larger than the limit of ${describeSize(limit)}`, code: "too-large" });
 }
 
 /** The start of what a value would decode to, even if the rest is damaged or too large. */
 export function peekValue(value: Uint8Array): string {
   const sample = value.subarray(0, SAMPLE_CHARACTERS);
-  const text = withoutQuotes(looseText(sample));
+  const text = withoutQuotes(trimmedText(sample));
   const bytes = /^[A-Za-z0-9+/]{16}/.test(text) ? Buffer.from(text, "base64") : sample;
-  if (!isGzip(bytes)) return looseText(bytes);
+  if (!isGzip(bytes)) return trimmedText(bytes);
   const zlib = process.getBuiltinModule("node:zlib");
   try {
-    return looseText(
+    return trimmedText(
       zlib.gunzipSync(bytes.subarray(0, 512), { finishFlush: zlib.constants.Z_SYNC_FLUSH }).subarray(0, 256),
     );
   } catch {
@@ -106,7 +106,7 @@ function looksLikeBase64(text: string): boolean {
   if (text.length < 8 || NOT_BASE64.test(text)) return false;
   const sample = Buffer.from(text.slice(0, SAMPLE_CHARACTERS), "base64");
   // The sample may end inside a character. Text in a legacy code page has a few bytes that are not UTF-8.
-  const decoded = looseText(sample.subarray(0, -3));
+  const decoded = trimmedText(sample.subarray(0, -3));
   return (
     isGzip(sample) ||
     decoded.replace(/[\p{Cc}\ufffd]/gu, (odd) => (/\s/.test(odd) ? odd : "")).length > decoded.length * 0.9

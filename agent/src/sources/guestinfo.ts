@@ -1,21 +1,21 @@
 import { describeError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
-import type { ProbeResult } from "../model/metadata.ts";
+import type { ProbeResult, SourceFileName } from "../model/metadata.ts";
 import { accept } from "../model/result.ts";
+import { addDecoded, type Collection, emptyCollection, resultOf, sizeLimit } from "./collect.ts";
 import { decodeValue, tooLarge } from "./decode.ts";
-import { addDecoded, conclude, emptyFinding, type Finding, sizeLimit } from "./finding.ts";
-import { isBlank, looseText } from "./text.ts";
+import { isBlank, trimmedText } from "./text.ts";
 
 /** Takes a key without `guestinfo.`. Undefined if it is unset or the machine is not on VMware. */
 export type GetGuestinfo = (key: string, signal: AbortSignal) => Promise<Uint8Array | undefined>;
 type Get = (key: string) => Promise<Uint8Array | undefined>;
 
-async function collect(finding: Finding, get: Get, key: string, name: string): Promise<void> {
+async function collect(collection: Collection, get: Get, key: string, name: SourceFileName): Promise<void> {
   const value = await get(key);
   if (value === undefined || isBlank(value)) return;
   const encoding = await get(`${key}.encoding`);
-  const encodingName = encoding === undefined || isBlank(encoding) ? undefined : looseText(encoding);
-  addDecoded(finding, name, value, decodeValue(value, encodingName, `guestinfo.${key}`, sizeLimit(name)));
+  const encodingName = encoding === undefined || isBlank(encoding) ? undefined : trimmedText(encoding);
+  addDecoded(collection, name, value, decodeValue(value, encodingName, `guestinfo.${key}`, sizeLimit(name)));
 }
 
 function unreadable(key: string, error: unknown): ProbeResult {
@@ -23,35 +23,44 @@ function unreadable(key: string, error: unknown): ProbeResult {
 }
 
 export async function readGuestinfo(get: Get): Promise<ProbeResult> {
-  const finding = emptyFinding();
+  const collection = emptyCollection();
   try {
-    await collect(finding, get, "metadata", "metadata");
+    await collect(collection, get, "metadata", "metadata");
   } catch (error) {
     return unreadable("metadata", error);
   }
   try {
-    await collect(finding, get, "userdata", "user-data");
+    await collect(collection, get, "userdata", "user-data");
   } catch (error) {
     // Here it is nearly always the machine config, which the agent has no use for.
-    finding.warnings.push(`user data is ignored: guestinfo.userdata: ${describeError(error)}`);
+    collection.warnings.push(`user data is ignored: guestinfo.userdata: ${describeError(error)}`);
   }
-  return conclude("guestinfo", "metadata" in finding.files ? "guestinfo.metadata" : "guestinfo.userdata", finding);
+  return resultOf(
+    "guestinfo",
+    "metadata" in collection.files ? "guestinfo.metadata" : "guestinfo.userdata",
+    collection,
+  );
 }
 
 /** The environment carries user data and metadata as base64, so it may be as large as a VMware message. */
 export const MAX_OVF_BYTES = LIMITS.vmwareMessageBytes;
 
-export function ovfLook(xml: Uint8Array | undefined, origin: string): ProbeResult {
-  const finding = emptyFinding();
+export function ovfResult(xml: Uint8Array | undefined, origin: string): ProbeResult {
+  const collection = emptyCollection();
   if (xml !== undefined) {
-    addDecoded(finding, "ovf-env.xml", xml, xml.length > MAX_OVF_BYTES ? tooLarge(origin, MAX_OVF_BYTES) : accept(xml));
+    addDecoded(
+      collection,
+      "ovf-env.xml",
+      xml,
+      xml.length > MAX_OVF_BYTES ? tooLarge(origin, MAX_OVF_BYTES) : accept(xml),
+    );
   }
-  return conclude("ovf", origin, finding);
+  return resultOf("ovf", origin, collection);
 }
 
 export function readOvf(get: Get): Promise<ProbeResult> {
   return get("ovfEnv").then(
-    (xml) => ovfLook(xml, "guestinfo.ovfEnv"),
+    (xml) => ovfResult(xml, "guestinfo.ovfEnv"),
     (error: unknown) => unreadable("ovfEnv", error),
   );
 }

@@ -15,7 +15,8 @@ test("each source beats those after it, unless another order is asked for", asyn
     fw_cfg: () => root.write(`${FW_CFG}/meta-data/raw`, META_DATA),
     disk: () => insert(root, { "meta-data": META_DATA }, "vdb"),
     cdrom: () => insert(root, { "meta-data": META_DATA }),
-    ovf: () => (guestinfo.ovfEnv = '<Environment><Property key="hostname" value="node-1"/></Environment>'),
+    ovf: () =>
+      (guestinfo.ovfEnv = `<Environment><PropertySection><Property key="metadata" value="${btoa(META_DATA)}"/></PropertySection></Environment>`),
     guestinfo: () => (guestinfo.metadata = META_DATA),
   };
   assert.deepEqual(await look(), { outcome: "absent" });

@@ -1,19 +1,20 @@
 import { closeSync, openSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { readFileStart } from "../host/kernel-files.ts";
 import { errorCode } from "../model/error.ts";
 import type { ProbeResult } from "../model/metadata.ts";
 import { quote } from "../model/quote.ts";
+import { addDecoded, emptyCollection, failed, refused, resultOf, sizeLimit } from "./collect.ts";
 import { decodeValue, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
-import { ABSENT, addDecoded, conclude, emptyFinding, failed, refused, sizeLimit } from "./finding.ts";
-import { MAX_OVF_BYTES, ovfLook, readGuestinfo } from "./guestinfo.ts";
-import { readSmallFile, readSmallText } from "./small-file.ts";
+import { MAX_OVF_BYTES, ovfResult, readGuestinfo } from "./guestinfo.ts";
+import { readShortText } from "./text.ts";
 import { readerOf } from "./volume/device.ts";
 import { inflateImage } from "./volume/gzipped-image.ts";
 import { openVolumes, type PlacedVolume } from "./volume/image/open.ts";
 import type { Entry } from "./volume/image/volume.ts";
 import { NOCLOUD_FILES, readConfigDrive, readNoCloud } from "./volume/layouts.ts";
 import { findEntry } from "./volume/names.ts";
-import { findDisagreement, readLabelledVolumes } from "./volume/volumes.ts";
+import { combineVolumes, readLabelledVolumes } from "./volume/volumes.ts";
 
 const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
 const MAX_VALUE_BYTES = sizeLimit("user-data") * MAX_ENCODING_GROWTH;
@@ -38,7 +39,7 @@ function listFolder(folder: string): Entry[] {
     const named = { name: entry.name, shortened: false };
     const target = entry.isSymbolicLink() ? statSync(path, { throwIfNoEntry: false }) : entry;
     if (target?.isDirectory()) return { ...named, kind: "folder", list: async () => listFolder(path) };
-    return { ...named, kind: "file", read: async (maxBytes) => readSmallFile(path, maxBytes) ?? new Uint8Array() };
+    return { ...named, kind: "file", read: async (maxBytes) => readFileStart(path, maxBytes) ?? new Uint8Array() };
   });
 }
 
@@ -51,10 +52,10 @@ async function readFolder(path: string): Promise<ProbeResult> {
     return readGuestinfo(async (key) => keyFile(key)?.read(MAX_VALUE_BYTES + 1));
   }
   const ovf = findEntry(entries, "file", "ovf-env.xml") ?? keyFile("ovfEnv");
-  if (ovf !== undefined) return ovfLook(await ovf.read(MAX_OVF_BYTES + 1), path);
-  const finding = (await readConfigDrive(entries, path)) ?? (await readNoCloud(entries, path));
-  const look = conclude("cdrom", path, finding);
-  if (look.outcome !== "absent" || [...NOCLOUD_FILES, "meta_data.json"].some(has)) return look;
+  if (ovf !== undefined) return ovfResult(await ovf.read(MAX_OVF_BYTES + 1), path);
+  const collection = (await readConfigDrive(entries, path)) ?? (await readNoCloud(entries, path));
+  const result = resultOf("cdrom", path, collection);
+  if (result.outcome !== "absent" || [...NOCLOUD_FILES, "meta_data.json"].some(has)) return result;
   const reason = "no metadata here: expected meta-data, network-config, metadata, ovf-env.xml or openstack/latest/";
   return refused({ source: path, reason });
 }
@@ -90,21 +91,20 @@ function startsLikeImage(gzipHead: Uint8Array): boolean {
 }
 
 async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Promise<ProbeResult> {
-  const looks = await readLabelledVolumes(volumes, volumes[0]?.volume.format === "ISO9660" ? "cdrom" : "disk", path);
-  if (looks.length === 0) {
+  const kind = volumes[0]?.volume.format === "ISO9660" ? "cdrom" : "disk";
+  const results = await readLabelledVolumes(volumes, kind, path);
+  if (results.length === 0) {
     const labels = volumes.flatMap(({ volume }) => volume.labels).map(quote);
     const state = labels.length === 0 ? "has no label" : `is labelled ${labels.join(", ")}`;
     return refused({ source: path, reason: `the volume ${state}; a node reads only one labelled cidata or config-2` });
   }
-  const found = looks.filter((look) => look.outcome === "found");
-  const failure = looks.find((look) => look.outcome === "refused" || look.outcome === "unreadable");
-  return failure ?? findDisagreement(found.map((look) => look.raw)) ?? found[0] ?? ABSENT;
+  return combineVolumes(results, kind);
 }
 
 function readDocument(path: string): ProbeResult {
-  const stored = readSmallFile(path, MAX_DOCUMENT_BYTES + 1) ?? new Uint8Array();
-  const encoding = readSmallText(`${path}.encoding`);
-  const finding = emptyFinding();
-  addDecoded(finding, "document", stored, decodeValue(stored, encoding, path, sizeLimit("document")));
-  return conclude("cdrom", path, finding);
+  const stored = readFileStart(path, MAX_DOCUMENT_BYTES + 1) ?? new Uint8Array();
+  const encoding = readShortText(`${path}.encoding`);
+  const collection = emptyCollection();
+  addDecoded(collection, "document", stored, decodeValue(stored, encoding, path, sizeLimit("document")));
+  return resultOf("cdrom", path, collection);
 }

@@ -9,6 +9,7 @@ import type {
   RouteStatus,
   Stage,
 } from "../model/snapshot.ts";
+import { bytesToText } from "../model/text.ts";
 import { type cosi, machine } from "./gen/proto.js";
 import { SpecFields } from "./spec-fields.ts";
 
@@ -167,20 +168,14 @@ export const CONFIGS: Kind<ConfigResource> = {
     const version = Number(resource.metadata?.version);
     const spec = resource.spec?.protoSpec;
     if (!(Number.isSafeInteger(version) && version > 0 && spec?.length)) throw new TypeError("no version or no spec");
-    const text = configText(asBuffer(machine.MachineConfigSpec.decode(spec).yamlMarshalled));
+    // Talos keeps the bytes that it was given, and its YAML reader takes the UTF-16 that PowerShell writes.
+    const text = bytesToText(machine.MachineConfigSpec.decode(spec).yamlMarshalled);
     return { id: id === "persistent" ? id : "active", config: { version, text } };
   },
 };
 
 export function configStateOf(resources: readonly ConfigResource[]): ConfigState {
   return Object.fromEntries(resources.map(({ id, config }) => [id, config]));
-}
-
-/** Talos keeps the bytes that it was given, and its YAML reader takes the UTF-16 that PowerShell writes. */
-function configText(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return bytes.toString("utf16le", 2);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return Buffer.from(bytes).swap16().toString("utf16le", 2);
-  return bytes.toString();
 }
 
 function asBuffer(bytes: Uint8Array): Buffer {

@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
+import { readFileStart } from "../../host/kernel-files.ts";
 import { describeError } from "../../model/error.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
-import { decodeText } from "../../parse/document/text.ts";
+import { bytesToText } from "../../model/text.ts";
 import { type MachineConfig, readConfig } from "../../plan/config/config-text.ts";
-import { readSmallFile } from "../../sources/small-file.ts";
 
 /** The largest message that Talos's API takes. */
 const MOST_MIB = 32;
@@ -20,14 +20,14 @@ const SLIPS: readonly (readonly [RegExp, string])[] = [
 export function readConfigFile(path: string): Result<MachineConfig> {
   let bytes: Uint8Array | undefined;
   try {
-    bytes = path === "-" ? readFileSync(0) : readSmallFile(path, MOST_MIB * 2 ** 20 + 1);
+    bytes = path === "-" ? readFileSync(0) : readFileStart(path, MOST_MIB * 2 ** 20 + 1);
   } catch (error) {
     return refuse({ source: path, reason: `cannot be read (${describeError(error)})` });
   }
   if (bytes === undefined) return refuse({ source: path, reason: "no such file" });
   if (bytes.length > MOST_MIB * 2 ** 20)
     return refuse({ source: path, reason: `over Talos's limit of ${MOST_MIB} MiB` });
-  const text = bytes.includes(0) ? decodeText(bytes, path) : exactText(Buffer.from(bytes), path);
+  const text = exactText(bytes, path);
   if (!text.ok) return text;
   const config = readConfig(text.value);
   if (config.ok || config.refusal.line === undefined) return config;
@@ -37,9 +37,10 @@ export function readConfigFile(path: string): Result<MachineConfig> {
   return cause === undefined ? config : refuse({ ...config.refusal, reason: `${reason}: ${cause}` });
 }
 
-/** UTF-8 is taken byte for byte, line ends included, so that the planned config differs only by our changes. */
-function exactText(bytes: Buffer, source: string): Result<string> {
-  const text = bytes.toString("utf8").replace(/^\uFEFF/, "");
-  if (isUtf8(bytes)) return accept(text);
-  return refuse({ source, line: text.slice(0, text.indexOf("\uFFFD")).split("\n").length, reason: "not valid UTF-8" });
+/** Line ends and odd spaces are kept, so that the planned config differs only by our changes. YAML allows no NUL. */
+function exactText(bytes: Uint8Array, source: string): Result<string> {
+  const text = bytesToText(bytes).replaceAll("\0", "");
+  const replacedAt = text.indexOf("\uFFFD");
+  if (replacedAt < 0 || isUtf8(bytes)) return accept(text);
+  return refuse({ source, line: text.slice(0, replacedAt).split("\n").length, reason: "not valid UTF-8" });
 }

@@ -13,13 +13,14 @@ type Row = readonly string[];
 /** The meaning of metadata, for people. */
 export function intentTable(intent: MatchedIntent): string {
   const { network = EMPTY_NETWORK } = intent;
+  const withoutLinks = intent.network ? "those that the agent set up are removed" : "the network is left alone";
   const facts = [
     ["source:", intent.source.origin],
     ["instance id:", intent.instanceId ?? ""],
     ["hostname:", intent.hostname ?? "(not set)"],
     ["name servers:", network.nameservers.join(", ")],
     ["search:", network.search.join(", ")],
-    ["links:", network.links.length === 0 ? "none; the network is left alone" : ""],
+    ["links:", network.links.length > 0 ? "" : `none; ${withoutLinks}`],
   ].filter(([, value]) => value !== "");
   const masters = new Map(
     network.links.flatMap((link) => ("members" in link ? link.members.map((member) => [member, link.name]) : [])),

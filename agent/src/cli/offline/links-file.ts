@@ -1,17 +1,17 @@
 import { existsSync, lstatSync, readlinkSync } from "node:fs";
 import { basename, join } from "node:path";
+import { listFolder, readAttribute, readFileStart } from "../../host/kernel-files.ts";
 import { parseMac } from "../../model/address.ts";
 import { describeError } from "../../model/error.ts";
 import { LIMITS } from "../../model/limits.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
 import type { LinkStatus } from "../../model/snapshot.ts";
 import { parseLinks } from "../../parse/links.ts";
-import { listNames, readSmallFile, readSmallText } from "../../sources/small-file.ts";
 
 export function readLinksFile(path: string): Result<readonly LinkStatus[]> {
   let bytes: Uint8Array | undefined;
   try {
-    bytes = readSmallFile(path, LIMITS.metadataBytes + 1);
+    bytes = readFileStart(path, LIMITS.metadataBytes + 1);
   } catch (error) {
     return refuse({ source: path, reason: `cannot be read (${describeError(error)})` });
   }
@@ -22,7 +22,7 @@ export function readLinksFile(path: string): Result<readonly LinkStatus[]> {
 export function readSysfsLinks(root: string): Result<readonly LinkStatus[]> {
   const top = join(root, "sys/class/net");
   try {
-    const folders = listNames(top)
+    const folders = listFolder(top)
       .map((name) => join(top, name))
       .filter((folder) => parseMac(valueAt(folder, "address")) && basename(folder) !== "lo");
     // Only a link with hardware behind it has a device. A container has none, and its veths serve as its NICs.
@@ -34,7 +34,7 @@ export function readSysfsLinks(root: string): Result<readonly LinkStatus[]> {
 }
 
 function valueAt(folder: string, name: string): string {
-  return readSmallText(join(folder, name))?.trim() ?? "";
+  return readAttribute(folder, name) ?? "";
 }
 
 function readNic(folder: string): LinkStatus {

@@ -1,34 +1,92 @@
-import type { RawMetadata, Search, SearchResult } from "../../model/metadata.ts";
+import type { ProbeResult, RawMetadata, Search } from "../../model/metadata.ts";
 import type { MetadataSources } from "../../model/ports.ts";
+import { listSome } from "../../model/quote.ts";
 import { same } from "../../model/same.ts";
-import { type DecodeValue, parseMetadata } from "../../parse/index.ts";
+import { type Content, type DecodeValue, type ParsedSource, parseSource } from "../../parse/index.ts";
 
-/** The one way from sources to an Intent, for the service, `inspect` and `plan`. Unchanged bytes are parsed once. */
+type ContentOf = (raw: RawMetadata) => Content;
+
+/** The one way from sources to an Intent, for the service, `inspect` and `plan`. */
 export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValue: DecodeValue): Search {
-  let last: { readonly raw: RawMetadata; readonly result: SearchResult } | undefined;
-
-  function parse(raw: RawMetadata): SearchResult {
-    const parsed = parseMetadata(raw, decodeValue);
-    return parsed.ok ? { intent: parsed.value, userData: raw.files["user-data"] } : { refusal: parsed.refusal };
-  }
+  // Sources are polled, so what the last search parsed is kept, and unchanged bytes are not parsed again.
+  let cache: readonly (ParsedSource & { readonly raw: RawMetadata })[] = [];
 
   return async (kinds, signal) => {
-    for await (const probed of sources.probe(kinds, signal)) {
-      if (probed.outcome === "absent") continue;
-      if (probed.outcome === "unreadable") return { unreadable: probed.cause };
-      if (probed.outcome === "refused") return { refusal: probed.refusal };
-      if (last === undefined || !sameRaw(last.raw, probed.raw)) last = { raw: probed.raw, result: parse(probed.raw) };
-      return last.result;
+    const used = new Set<(typeof cache)[number]>();
+    function parse(raw: RawMetadata) {
+      const entry = [...used, ...cache].find((known) => sameRaw(known.raw, raw)) ?? {
+        raw,
+        ...parseSource(raw, decodeValue),
+      };
+      used.add(entry);
+      return entry;
     }
-    return {};
+
+    const chosen = await chooseSource(sources.probe(kinds, signal), (raw) => parse(raw).content);
+    const parsed = chosen.outcome === "found" ? parse(chosen.raw) : undefined;
+    cache = [...used];
+    if (chosen.outcome === "unreadable") return { unreadable: chosen.cause };
+    if (chosen.outcome === "refused") return { refusal: chosen.refusal };
+    if (parsed === undefined) return {};
+    const { intent, raw } = parsed;
+    return intent.ok ? { intent: intent.value, userData: raw.files["user-data"] } : { refusal: intent.refusal };
   };
 }
 
+/** The first source that holds metadata or fails, or else the first that holds a name. */
+export async function chooseSource(results: AsyncIterable<ProbeResult>, contentOf: ContentOf): Promise<ProbeResult> {
+  const faults = new Set<string>();
+  let best: RawMetadata | undefined;
+  for await (const probed of results) {
+    for (const fault of probed.diskFaults ?? []) faults.add(fault);
+    const result =
+      probed.outcome === "found" ? chooseVolume([probed.raw, ...(probed.otherVolumes ?? [])], contentOf) : probed;
+    if (result.outcome === "absent") continue;
+    // A source that fails ends the search: a later one could describe another machine.
+    if (result.outcome === "unreadable") return { outcome: "unreadable", cause: result.cause };
+    if (result.outcome === "refused") return { outcome: "refused", refusal: result.refusal };
+    const isMetadata = contentOf(result.raw) === "metadata";
+    if (isMetadata || best === undefined) best = result.raw;
+    if (isMetadata) break;
+  }
+  if (faults.size === 0) return best ? { outcome: "found", raw: best } : { outcome: "absent" };
+  if (best === undefined) return { outcome: "unreadable", cause: listSome([...faults], 3) };
+  const warnings = [...(best.warnings ?? []), ...[...faults].map((fault) => `not searched for metadata: ${fault}`)];
+  return { outcome: "found", raw: { ...best, warnings } };
+}
+
+/**
+ * Only the volumes that hold the most count, and they must agree. The result is of the first volume's kind, as the other
+ * kind has its own turn. A source that is no volume is a list of one.
+ */
+function chooseVolume(volumes: readonly RawMetadata[], contentOf: ContentOf): ProbeResult {
+  const holding = (content: Content) => volumes.filter((volume) => contentOf(volume) === content);
+  const withMetadata = holding("metadata");
+  const candidates = withMetadata.length > 0 ? withMetadata : holding("name");
+  const raw = candidates.find(({ kind }) => kind === volumes[0]?.kind);
+  if (raw === undefined) return { outcome: "absent" };
+  for (const other of candidates) {
+    const differing = differingFiles(raw, other);
+    if (differing.length === 0) continue;
+    const reason = `ambiguous: two metadata volumes disagree in ${differing.join(", ")}; detach one of them`;
+    return { outcome: "refused", refusal: { source: `${raw.origin} and ${other.origin}`, reason } };
+  }
+  return { outcome: "found", raw };
+}
+
 function sameRaw(left: RawMetadata, right: RawMetadata): boolean {
-  const names = Object.keys(left.files);
-  const sameFile = (name: string) => {
-    const [a, b] = [left.files[name], right.files[name]];
-    return a?.length === b?.length && a?.every((byte, index) => byte === b?.[index]);
-  };
-  return left.origin === right.origin && same(names, Object.keys(right.files)) && names.every(sameFile);
+  const labelOf = ({ kind, origin, warnings = [] }: RawMetadata) => [kind, origin, ...warnings];
+  return same(labelOf(left), labelOf(right)) && differingFiles(left, right).length === 0;
+}
+
+function differingFiles(left: RawMetadata, right: RawMetadata): string[] {
+  const [ours, theirs] = [new Map(Object.entries(left.files)), new Map(Object.entries(right.files))];
+  return [...new Set([...ours.keys(), ...theirs.keys()])].filter(
+    (name) => !sameBytes(ours.get(name), theirs.get(name)),
+  );
+}
+
+function sameBytes(left: Uint8Array | undefined, right: Uint8Array | undefined): boolean {
+  if (left === undefined || right === undefined || left === right) return left === right;
+  return left.length === right.length && left.every((byte, index) => byte === right[index]);
 }

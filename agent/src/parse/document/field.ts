@@ -9,12 +9,14 @@ import { type Branch, isList, readTrees, type Tree } from "./tree.ts";
 export interface Notes {
   readonly warnings: string[];
   partial: boolean;
+  /** The unknown keys of a network config that got only a warning. */
+  readonly unknownKeys: Field[];
   /** How many list items were written as words of one text. */
   words: number;
 }
 
 export function emptyNotes(): Notes {
-  return { warnings: [], partial: false, words: 0 };
+  return { warnings: [], partial: false, unknownKeys: [], words: 0 };
 }
 
 export interface Input {
@@ -72,6 +74,11 @@ export function isEmpty(value: Tree): boolean {
   return (isList(value) ? value.length : value.size) === 0;
 }
 
+/** True for a key with no value. An empty list or map is a value. */
+export function isNull({ value }: Field): boolean {
+  return typeof value === "string" && isEmpty(value);
+}
+
 function failShape(field: Field, wanted: string): never {
   const { value } = field;
   if (typeof value !== "string") fail(field, `expected ${wanted}, found ${isList(value) ? "a list" : "a map"}`);
@@ -103,6 +110,11 @@ export function itemsOf(field: Field | undefined): Field[] {
   if (field.value instanceof Map) return [field];
   if (!isList(field.value)) failShape(field, "a list");
   return field.value.map((item, index) => childOf(field, index, item)).filter((item) => !isEmpty(item.value));
+}
+
+/** True for a list that has items, or is written as empty on purpose. False for one with only blank items. */
+export function statesList(field: Field | undefined): boolean {
+  return field !== undefined && ((isList(field.value) && field.value.length === 0) || itemsOf(field).length > 0);
 }
 
 /** For a list in which an empty item is most likely a template's variable that was not set. */

@@ -19,6 +19,13 @@ export interface Keys<Read extends string = string> {
    * a NIC would lose its DHCP lease and get nothing. `all` is for maps where any key may change the meaning.
    */
   readonly refuse?: "all" | "misspelt" | "none";
+  /** Keys that hold a whole network. A misspelling of one is refused whatever `refuse` says, unless the key is there too. */
+  readonly vital?: readonly string[];
+}
+
+/** Keeps the literal types of `read`. The table in docs/metadata.md is tested against every keys.ts. */
+export function defineKeys<const Read extends string>(keys: Keys<Read>): Keys<Read> {
+  return keys;
 }
 
 /** In file order. A key with a null or empty text is absent. */
@@ -73,6 +80,12 @@ export function peek(field: Field, key: string): Field | undefined {
   return undefined;
 }
 
+/** True if the map has a key that is one of `keys`, or a misspelling of one. */
+export function hasKeyLike(field: Field, keys: readonly string[]): boolean {
+  const written = field.value instanceof Map ? [...field.value.keys()].map(foldKey) : [];
+  return written.some((name) => keys.some((key) => name === foldKey(key) || looksLike(name, key)));
+}
+
 export function required<Read extends string>(section: Section<Read>, key: Read, owner: Field): Field {
   return section[key] ?? fail(owner, `${key} is missing`);
 }
@@ -99,9 +112,13 @@ function reportUnknown(entry: Field & { readonly key: string }, keys: Keys): voi
     (refuse === "none" ? warn : fail)(entry, `has no effect here: it belongs ${home}`);
     return;
   }
-  const meant = keys.read.find((key) => key === glued || looksLike(written, key));
+  if (written.includes("\ufffd")) fail(entry, "this key has a byte that is not UTF-8; save the file as UTF-8");
+  const resembles = (key: string) => key === glued || looksLike(written, key);
+  const vital = keys.vital?.find((key) => resembles(key) && !(entry.parent && peek(entry.parent, key)));
+  const meant = vital ?? keys.read.find(resembles);
   const hint = meant === undefined ? "" : `; did you mean ${quote(glued === meant ? `${meant}: ...` : meant)}?`;
-  if (refuse === "all" || (refuse === "misspelt" && meant !== undefined)) fail(entry, `unknown key${hint}`);
+  if (refuse === "all" || vital || (refuse === "misspelt" && meant)) fail(entry, `unknown key${hint}`);
+  if (refuse !== "none") entry.input.notes.unknownKeys.push(entry);
   warn(entry, `unknown key, ignored${hint}`);
 }
 

@@ -3,7 +3,7 @@ import { quote } from "../../model/quote.ts";
 import { entriesOf, type Field, fail, textOf } from "../document/field.ts";
 import { readSection } from "../document/section.ts";
 import { booleanOf, choiceOf, failValue, integerOf, UINT32_MAX } from "../document/values.ts";
-import { BOND, BRIDGE } from "../keys.ts";
+import { BOND, BRIDGE } from "./keys.ts";
 
 // Each list is in the order of the kernel's numbers (Documentation/networking/bonding.rst), which metadata may use.
 const MODES = ["balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"];

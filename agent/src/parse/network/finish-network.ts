@@ -1,19 +1,22 @@
 import { type Family, familyOf, ipOf, parseMac } from "../../model/address.ts";
-import type { LinkIntent, Network as NetworkIntent } from "../../model/intent.ts";
+import type { LinkIntent, Network } from "../../model/intent.ts";
 import { listSome, quoteName } from "../../model/quote.ts";
 import { indexSubnets } from "../../model/subnet-index.ts";
-import { fail, leaveOut, placeOf, textOf, warn } from "../document/field.ts";
+import { fail, leaveOut, type Notes, placeOf, textOf, warn } from "../document/field.ts";
 import { nicNameOf } from "../document/values.ts";
-import { addLink, hasFamily, type LinkDraft, type Network, skipLink } from "./network.ts";
+import { addLink, hasFamily, type LinkDraft, type NetworkDraft, skipLink } from "./network.ts";
+import { checkUnknownKeys } from "./unknown-keys.ts";
 
-/** Checks what no single entry shows, and gives the network's part of the Intent. */
-export function finishNetwork(network: Network): NetworkIntent {
+/** Checks what no single entry shows, and gives the Intent's network if the metadata states one. */
+export function finishNetwork(network: NetworkDraft, notes: Notes): Network | undefined {
+  if (!network.isStated) return undefined;
   resolveReferences(network);
   checkMembers(network);
   const links = [...network.links.values()];
   checkAddresses(links);
   placeLooseRoutes(network, links);
   warnOfNewMacs(links);
+  checkUnknownKeys(notes.unknownKeys, links);
   return {
     links: links.map(toIntent),
     rules: [...new Map(network.rules.map((rule) => [JSON.stringify(rule), rule])).values()],
@@ -27,7 +30,7 @@ function toIntent({ id, at, shape, addresses, newMac: _, ...settings }: LinkDraf
 }
 
 /** Makes every member and parent the id of a link, and leaves out what rests on a link that was left out. */
-function resolveReferences(network: Network): void {
+function resolveReferences(network: NetworkDraft): void {
   const renamed = new Map<string, string>();
   for (const { id, shape } of network.links.values()) {
     if (shape.kind === "ethernet" && shape.setName) renamed.set(shape.setName, id);
@@ -66,7 +69,7 @@ function resolveReferences(network: Network): void {
   for (const link of [...network.links.values()]) visit(link);
 }
 
-function checkMembers(network: Network): void {
+function checkMembers(network: NetworkDraft): void {
   const masters = new Map<string, string>();
   const vlans = new Map<string, string>();
   for (const link of network.links.values()) {
@@ -129,7 +132,7 @@ function checkAddresses(links: readonly LinkDraft[]): void {
 }
 
 /** A route that names no link goes where its gateway is: in a static subnet, or else on the only link it can be on. */
-function placeLooseRoutes(network: Network, links: readonly LinkDraft[]): void {
+function placeLooseRoutes(network: NetworkDraft, links: readonly LinkDraft[]): void {
   if (network.looseRoutes.length === 0) return;
   const holdersOf = indexSubnets(links, (link) => [...link.addresses]);
   const fallbacks = (family: Family) => {

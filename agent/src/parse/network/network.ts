@@ -22,7 +22,9 @@ export interface LinkDraft {
   newMac?: Field;
 }
 
-export interface Network {
+export interface NetworkDraft {
+  /** The metadata lists its links, even if as an empty list. Otherwise it says nothing about the network. */
+  isStated: boolean;
   readonly links: Map<string, LinkDraft>;
   /** The ids of links that the metadata defines and the agent does not set up. */
   readonly skipped: Set<string>;
@@ -35,8 +37,9 @@ export interface Network {
   routeCount: number;
 }
 
-export function emptyNetwork(): Network {
+export function emptyNetworkDraft(): NetworkDraft {
   return {
+    isStated: false,
     links: new Map(),
     skipped: new Set(),
     looseRoutes: [],
@@ -47,7 +50,7 @@ export function emptyNetwork(): Network {
   };
 }
 
-export function addLink(network: Network, id: string, at: Field, shape: LinkDraft["shape"]): LinkDraft {
+export function addLink(network: NetworkDraft, id: string, at: Field, shape: LinkDraft["shape"]): LinkDraft {
   const earlier = network.links.get(id);
   if (earlier) fail(at, `the link ${quoteName(id)} is defined twice, first on line ${earlier.at.line}`);
   if (network.links.size === LIMITS.links) fail(at, "it is past the limit of 1,024 links");
@@ -56,13 +59,13 @@ export function addLink(network: Network, id: string, at: Field, shape: LinkDraf
   return link;
 }
 
-export function skipLink(network: Network, id: string, at: Field, what: string): void {
+export function skipLink(network: NetworkDraft, id: string, at: Field, what: string): void {
   network.skipped.add(id);
   leaveOut(at, `the agent does not set up ${what}`);
 }
 
 /** Adds a route to a link or, without one, to whichever link turns out to reach its gateway. */
-export function addRoute(network: Network, link: LinkDraft | undefined, route: Route, at: Field): void {
+export function addRoute(network: NetworkDraft, link: LinkDraft | undefined, route: Route, at: Field): void {
   if (++network.routeCount > LIMITS.routes) fail(at, "it is past the limit of 10,000 routes");
   for (const ip of [route.via, route.from]) {
     if (ip !== undefined && familyOf(ip) !== familyOf(route.to)) {
@@ -74,7 +77,7 @@ export function addRoute(network: Network, link: LinkDraft | undefined, route: R
 }
 
 /** Talos has one resolver configuration, so the servers and domains of all links are merged. */
-export function addDns(network: Network, servers: Field | undefined, domains: Field | undefined): void {
+export function addDns(network: NetworkDraft, servers: Field | undefined, domains: Field | undefined): void {
   for (const server of wordsOf(servers)) {
     if (/^fe80:[\da-f:]+%/i.test(textOf(server))) warn(server, "has no effect: Talos takes no name server with a zone");
     else network.nameservers.add(ipAddressOf(server));

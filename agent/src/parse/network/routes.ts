@@ -4,8 +4,8 @@ import { quote } from "../../model/quote.ts";
 import { type Field, fail, leaveOut, textOf, warn } from "../document/field.ts";
 import { peek, readSection, required, type Section } from "../document/section.ts";
 import { booleanOf, choiceOf, gatewayOf, integerOf, isUnspecified, mtuOf, prefixedOf } from "../document/values.ts";
-import { type V1_ROUTE, V2_ROUTE, V2_RULE } from "../keys.ts";
-import { addRoute, type LinkDraft, type Network } from "./network.ts";
+import { type V1_ROUTE, V2_ROUTE, V2_RULE } from "./keys.ts";
+import { addRoute, type LinkDraft, type NetworkDraft } from "./network.ts";
 
 const ROUTE_TYPES = [
   "unicast",
@@ -22,7 +22,7 @@ const ROUTE_TYPES = [
 ];
 
 export function readGateway(
-  network: Network,
+  network: NetworkDraft,
   link: LinkDraft,
   field: Field | undefined,
   family?: Family,
@@ -32,7 +32,7 @@ export function readGateway(
   if (field && via) addRoute(network, link, { to: defaultRoute(family ?? familyOf(via)), via, metric }, field);
 }
 
-export function readV2Route(network: Network, link: LinkDraft | undefined, field: Field): void {
+export function readV2Route(network: NetworkDraft, link: LinkDraft | undefined, field: Field): void {
   const given = readSection(field, V2_ROUTE);
   const via = gatewayOf(given.via);
   const from = given.from && prefixedOf(given.from).ip;
@@ -58,7 +58,7 @@ export function readV2Route(network: Network, link: LinkDraft | undefined, field
 }
 
 export function readV1Route(
-  network: Network,
+  network: NetworkDraft,
   link: LinkDraft | undefined,
   field: Field,
   given: Section<(typeof V1_ROUTE.read)[number]>,
@@ -77,7 +77,7 @@ export function readV1Route(
   addRoute(network, link, route, field);
 }
 
-export function readRule(network: Network, link: LinkDraft, field: Field): void {
+export function readRule(network: NetworkDraft, link: LinkDraft, field: Field): void {
   const given = readSection(field, V2_RULE);
   const narrowing = given["type-of-service"] ?? given.iif ?? given.oif;
   const action = given.type && textOf(given.type).toLowerCase() !== "unicast" ? given.type : undefined;

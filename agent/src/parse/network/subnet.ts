@@ -2,8 +2,8 @@ import { familyOf } from "../../model/address.ts";
 import { type Field, fail, textOf, warn } from "../document/field.ts";
 import type { Section } from "../document/section.ts";
 import { checkLinkAddress, integerOf, mtuOf, prefixedOf } from "../document/values.ts";
-import type { V1_SUBNET } from "../keys.ts";
-import { addDns, type LinkDraft, type Network } from "./network.ts";
+import type { V1_SUBNET } from "./keys.ts";
+import { addDns, type LinkDraft, type NetworkDraft } from "./network.ts";
 import { readGateway } from "./routes.ts";
 
 // Version 1, OpenStack and Debian's interfaces format all describe a link as a list of subnets.
@@ -24,7 +24,7 @@ export type SubnetType = (typeof SUBNET_TYPES)[number];
 export type Subnet = Section<(typeof V1_SUBNET.read)[number]>;
 
 /** Applies all of a subnet but its routes, whose keys differ by dialect. */
-export function readSubnet(network: Network, link: LinkDraft, at: Field, type: SubnetType, given: Subnet): void {
+export function readSubnet(network: NetworkDraft, link: LinkDraft, at: Field, type: SubnetType, given: Subnet): void {
   const metric = given.metric && integerOf(given.metric);
   const address = given.address ?? given.ip_address;
   if (type === "static" || type === "static6") {

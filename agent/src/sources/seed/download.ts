@@ -1,5 +1,7 @@
 import type { IncomingMessage } from "node:http";
+import { systemClock } from "../../host/clock.ts";
 import { AgentError, errorCode } from "../../model/error.ts";
+import { withDeadline } from "../../runtime/deadline.ts";
 import { lookupWith } from "./resolve.ts";
 
 const MAX_REDIRECTS = 5;
@@ -15,12 +17,12 @@ export interface DownloadOptions {
 
 /** The first `maxBytes` of the body, or the status with which the server said that it has no such file. */
 export async function download(url: URL, options: DownloadOptions, signal: AbortSignal): Promise<Uint8Array | number> {
-  const timeout = AbortSignal.timeout(options.timeoutMs);
+  const ms = options.timeoutMs;
+  const deadline = { clock: systemClock, ms, signal, message: `no full answer within ${ms / 1000} s` };
   try {
-    return await follow(url, options, AbortSignal.any([signal, timeout]));
+    return await withDeadline(deadline, (limited) => follow(url, options, limited));
   } catch (error) {
     signal.throwIfAborted();
-    if (timeout.aborted) throw new AgentError("unavailable", `no full answer within ${options.timeoutMs / 1000} s`);
     if (error instanceof AgentError) throw error;
     // The code alone, as a message may quote the URL.
     throw new AgentError("unavailable", `the request failed: ${errorCode(error) ?? "unknown cause"}`, error);

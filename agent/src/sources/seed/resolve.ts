@@ -1,13 +1,13 @@
 import type { LookupFunction } from "node:net";
 import { join } from "node:path";
 import { AgentError } from "../../model/error.ts";
-import { readSmallText } from "../small-file.ts";
+import { readShortText } from "../text.ts";
 
 // The service's root has no resolv.conf, and getaddrinfo cannot be cancelled, so the name servers are asked directly.
 
 export function nameserversOf(root: string, known: readonly string[]): readonly string[] {
   if (known.length > 0) return known;
-  const lines = (readSmallText(join(root, "etc/resolv.conf")) ?? "").matchAll(/^nameserver\s+([\da-f.:]+)\s*$/gim);
+  const lines = (readShortText(join(root, "etc/resolv.conf")) ?? "").matchAll(/^nameserver\s+([\da-f.:]+)\s*$/gim);
   return [...lines].map((line) => line[1] ?? "");
 }
 

@@ -4,9 +4,18 @@ import { LIMITS } from "../../model/limits.ts";
 import type { ProbeResult } from "../../model/metadata.ts";
 import { quote } from "../../model/quote.ts";
 import { accept } from "../../model/result.ts";
+import {
+  ABSENT,
+  addDecoded,
+  addFile,
+  type Collection,
+  emptyCollection,
+  failed,
+  resultOf,
+  sizeLimit,
+} from "../collect.ts";
 import { decodeValue } from "../decode.ts";
-import { ABSENT, addDecoded, addFile, conclude, emptyFinding, type Finding, failed, sizeLimit } from "../finding.ts";
-import { readSmallText } from "../small-file.ts";
+import { readShortText } from "../text.ts";
 import { NOCLOUD_FILES } from "../volume/layouts.ts";
 import { download } from "./download.ts";
 import { nameserversOf } from "./resolve.ts";
@@ -41,12 +50,12 @@ const DMI_FILES = new Map([
 
 function readDmi(root: string, file: string): string | undefined {
   return (
-    readSmallText(join(root, "sys/class/dmi/id", file)) ?? readSmallText(join(root, "sys/devices/virtual/dmi/id", file))
+    readShortText(join(root, "sys/class/dmi/id", file)) ?? readShortText(join(root, "sys/devices/virtual/dmi/id", file))
   );
 }
 
 function readLine(root: string, kind: SeedKind): SeedLine {
-  const text = kind === "smbios" ? readDmi(root, "product_serial") : readSmallText(join(root, "proc/cmdline"));
+  const text = kind === "smbios" ? readDmi(root, "product_serial") : readShortText(join(root, "proc/cmdline"));
   return parseSeedLine(text ?? "", kind);
 }
 
@@ -80,20 +89,20 @@ function fileUrl(root: string, seed: string, name: string): URL {
 }
 
 export function openSeeds(root: string, nameservers: () => readonly string[]) {
-  let kept: { readonly seed: string; readonly at: number; readonly finding: Finding } | undefined;
+  let kept: { readonly seed: string; readonly at: number; readonly collection: Collection } | undefined;
 
-  async function fetchSeed(seed: string, origin: string, signal: AbortSignal): Promise<Finding> {
-    if (kept?.seed === seed && performance.now() - kept.at < REUSE_MS) return kept.finding;
-    const finding = emptyFinding();
+  async function fetchSeed(seed: string, origin: string, signal: AbortSignal): Promise<Collection> {
+    if (kept?.seed === seed && performance.now() - kept.at < REUSE_MS) return kept.collection;
+    const collection = emptyCollection();
     const options = { timeoutMs: TIMEOUT_MS, nameservers: nameserversOf(root, nameservers()) };
     for (const name of NOCLOUD_FILES) {
       const body = await download(fileUrl(root, seed, name), { ...options, maxBytes: sizeLimit(name) + 1 }, signal);
-      if (typeof body !== "number") addFile(finding, name, body, `${origin}: ${name}`);
+      if (typeof body !== "number") addFile(collection, name, body, `${origin}: ${name}`);
       else if (name === "meta-data")
         throw new AgentError("unavailable", `the server answered HTTP ${body} for ${name}`);
     }
-    kept = { seed, at: performance.now(), finding };
-    return finding;
+    kept = { seed, at: performance.now(), collection };
+    return collection;
   }
 
   return async function readSeed(kind: SeedKind, signal: AbortSignal): Promise<ProbeResult> {
@@ -101,25 +110,25 @@ export function openSeeds(root: string, nameservers: () => readonly string[]) {
     try {
       const line = readLine(root, kind);
       if (Object.keys(line).length === 0) return ABSENT;
-      let finding = emptyFinding();
+      let collection = emptyCollection();
       if (line.seedUrl !== undefined) {
         // Only the server is named: a token may be in the user name, the path or the query.
         origin = `${origin} (${fileUrl(root, line.seedUrl, "meta-data").origin})`;
         try {
           const fetched = await fetchSeed(line.seedUrl, origin, signal);
-          finding = { ...fetched, files: { ...fetched.files } };
+          collection = { ...fetched, files: { ...fetched.files } };
         } catch (error) {
           // The way to the server may be the very network that the line describes.
           if (line.networkConfig === undefined) throw error;
-          finding.warnings.push(`${origin}: the seed is not read yet: ${describeError(error)}`);
+          collection.warnings.push(`${origin}: the seed is not read yet: ${describeError(error)}`);
         }
       }
       if (line.networkConfig !== undefined) {
-        addNetworkConfig(finding, line.networkConfig, `${ORIGINS[kind]}: network-config=`);
+        addNetworkConfig(collection, line.networkConfig, `${ORIGINS[kind]}: network-config=`);
       }
       const overrides = readOverrides(root);
-      if (overrides !== undefined) finding.files.overrides = overrides;
-      return conclude(kind, origin, finding);
+      if (overrides !== undefined) collection.files.overrides = overrides;
+      return resultOf(kind, origin, collection);
     } catch (error) {
       signal.throwIfAborted();
       return failed(origin, error);
@@ -127,11 +136,11 @@ export function openSeeds(root: string, nameservers: () => readonly string[]) {
   };
 }
 
-function addNetworkConfig(finding: Finding, value: string, source: string): void {
+function addNetworkConfig(collection: Collection, value: string, source: string): void {
   const stored = Buffer.from(value);
   const isDisabled = value.toLowerCase() === "disabled";
   const decoded = isDisabled
     ? accept(Buffer.from("config: disabled\n"))
     : decodeValue(stored, "base64", source, LIMITS.metadataBytes);
-  addDecoded(finding, "network-config", stored, decoded);
+  addDecoded(collection, "network-config", stored, decoded);
 }

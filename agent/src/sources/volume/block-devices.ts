@@ -1,6 +1,6 @@
 import { readlinkSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { listNames, readSmallText } from "../small-file.ts";
+import { listFolder, readAttribute } from "../../host/kernel-files.ts";
 
 export interface BlockDevice {
   /** As the node knows it, such as `/dev/sr0`. */
@@ -20,8 +20,8 @@ const REMOTE_PARENT = /\/(session\d+|rport-[^/]+|nvme-fabrics|vhci_hcd[^/]*|tcm_
 
 /** Whole disks come before their partitions. */
 export function listBlockDevices(root: string): BlockDevice[] {
-  const names = listNames(join(root, "dev")).filter((name) => ATTACHED.test(name));
-  return names.sort().flatMap((name) => {
+  const names = listFolder(join(root, "dev")).filter((name) => ATTACHED.test(name));
+  return names.flatMap((name) => {
     try {
       return describeDevice(root, name) ?? [];
     } catch {
@@ -36,7 +36,7 @@ function describeDevice(root: string, name: string): BlockDevice | undefined {
   const node = statSync(path);
   const folder = sysfsFolder(root, name);
   if (node.isDirectory() || (folder !== undefined && isRemote(folder, name))) return undefined;
-  const attribute = (file: string) => folder && readSmallText(join(folder, file));
+  const attribute = (file: string) => folder && readAttribute(folder, file);
   const kind = name.startsWith("sr") ? "cdrom" : "disk";
   const isImage = node.isFile();
   const canChangeUnseen = !isImage && (kind === "cdrom" || attribute("removable") === "1");
@@ -57,8 +57,8 @@ function isRemote(folder: string, name: string): boolean {
   if (!name.startsWith("nvme")) return false;
   // With native multipath the parent is a subsystem, which lists its controllers.
   const parent = join(folder, "device");
-  const controllers = [".", ...listNames(parent).filter((entry) => /^nvme\d+$/.test(entry))];
-  return controllers.some((controller) => (readSmallText(join(parent, controller, "transport")) ?? "pcie") !== "pcie");
+  const controllers = [".", ...listFolder(parent).filter((entry) => /^nvme\d+$/.test(entry))];
+  return controllers.some((controller) => (readAttribute(parent, controller, "transport") ?? "pcie") !== "pcie");
 }
 
 function linkTarget(path: string): string {

@@ -1,7 +1,9 @@
 import { close, constants, open, read } from "node:fs";
 import { promisify } from "node:util";
 import { loadSystemCalls, type SystemCalls } from "../../host/addon.ts";
+import { systemClock } from "../../host/clock.ts";
 import { AgentError } from "../../model/error.ts";
+import { withDeadline } from "../../runtime/deadline.ts";
 import type { BlockDevice } from "./block-devices.ts";
 import type { ReadAt } from "./image/volume.ts";
 
@@ -87,29 +89,7 @@ async function abandonable<T>(path: string, signal: AbortSignal, work: () => Pro
     busy.delete(path);
     if (busy.size === 0) process.off("exit", exitDespiteDevice);
   });
-  const { promise: givenUp, giveUpAfter, cancel } = deadline(`the device did not answer within ${TIMEOUT_MS / 1000} s`);
-  // A healthy read gets a moment to finish, so that the agent then exits in the ordinary way.
-  const onAbort = () => giveUpAfter(ABORT_GRACE_MS);
-  giveUpAfter(TIMEOUT_MS);
-  signal.addEventListener("abort", onAbort);
-  try {
-    return await Promise.race([done, givenUp]);
-  } finally {
-    cancel();
-    signal.removeEventListener("abort", onAbort);
-  }
-}
-
-function deadline(message: string) {
-  let timer: NodeJS.Timeout | undefined;
-  let expire = () => {};
-  const promise = new Promise<never>((_, reject) => {
-    expire = () => reject(new AgentError("unavailable", message));
-  });
-  const cancel = () => clearTimeout(timer);
-  const giveUpAfter = (ms: number) => {
-    cancel();
-    timer = setTimeout(expire, ms);
-  };
-  return { promise, giveUpAfter, cancel };
+  const message = `the device did not answer within ${TIMEOUT_MS / 1000} s`;
+  // On a stop, a healthy read gets a moment to finish, so that the agent then exits in the ordinary way.
+  return withDeadline({ clock: systemClock, ms: TIMEOUT_MS, signal, message, graceMs: ABORT_GRACE_MS }, () => done);
 }

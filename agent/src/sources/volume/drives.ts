@@ -1,67 +1,53 @@
 import { describeError, errorCode } from "../../model/error.ts";
 import type { ProbeResult, SourceKind } from "../../model/metadata.ts";
-import { ABSENT } from "../finding.ts";
-import { substanceOf } from "../substance.ts";
+import { ABSENT } from "../collect.ts";
 import { type BlockDevice, listBlockDevices } from "./block-devices.ts";
 import { withDevice } from "./device.ts";
 import { openVolumes } from "./image/open.ts";
-import { findDisagreement, MAX_VOLUMES, readLabelledVolumes, tooManyVolumes } from "./volumes.ts";
+import { combineVolumes, MAX_VOLUMES, readLabelledVolumes, tooManyVolumes } from "./volumes.ts";
 
 /** An empty drive, or a device that was unplugged since it was listed. */
 const GONE = ["ENOMEDIUM", "ENOENT", "ENXIO", "ENODEV"];
 
-/** What a volume with a metadata label holds. */
-interface Labelled {
-  readonly kind: SourceKind;
-  readonly look: ProbeResult;
-}
+/** Gives the result for `cdrom` or `disk`. Both come from one scan, since their volumes must agree. */
+export type DriveScan = (kind: SourceKind) => ProbeResult;
 
-export interface Drives {
-  lookOf(kind: SourceKind): ProbeResult;
-  /** Why some devices could not be read. Most are unrelated disks, so they do not stop the search. */
-  readonly faults: readonly string[];
-}
-
-/** Gives a function that reads the CD-ROMs and disks that `kinds` allows. */
-export function openDrives(root: string): (kinds: readonly SourceKind[], signal: AbortSignal) => Promise<Drives> {
+/** Gives a function that scans the CD-ROMs and disks that `kinds` allows. */
+export function openDrives(root: string): (kinds: readonly SourceKind[], signal: AbortSignal) => Promise<DriveScan> {
   // Other disks are opened only once: an open partition would make Talos's installer fail to replace it.
   const unrelated = new Map<string, string>();
+  const labelledBefore = new Set<string>();
 
-  async function probe(device: BlockDevice, signal: AbortSignal): Promise<ProbeResult[]> {
+  async function readDevice(device: BlockDevice, signal: AbortSignal): Promise<ProbeResult[]> {
     const { kind, origin, path, identity, isImage } = device;
     if (identity !== undefined && unrelated.get(path) === identity) return [];
-    const looks = await withDevice(device, signal, async (read) =>
+    const results = await withDevice(device, signal, async (read) =>
       readLabelledVolumes(await openVolumes(read, { partitions: isImage }), kind, origin),
     );
-    if (looks.length === 0 && identity !== undefined) unrelated.set(path, identity);
-    return looks;
+    if (results.length > 0) labelledBefore.add(path);
+    else labelledBefore.delete(path);
+    if (results.length === 0 && identity !== undefined) unrelated.set(path, identity);
+    return results;
   }
 
   return async (kinds, signal) => {
-    const volumes: Labelled[] = [];
-    const faults: string[] = [];
+    const volumes: ProbeResult[] = [];
+    const present = new Set<SourceKind>();
+    const diskFaults: string[] = [];
     for (const device of listBlockDevices(root).filter(({ kind }) => kinds.includes(kind))) {
-      try {
-        for (const look of await probe(device, signal)) volumes.push({ kind: device.kind, look });
-      } catch (error) {
+      const results = await readDevice(device, signal).catch((error: unknown): ProbeResult[] => {
         signal.throwIfAborted();
-        if (!GONE.includes(errorCode(error) ?? "")) faults.push(`${device.origin}: ${describeError(error)}`);
-      }
-      if (volumes.length > MAX_VOLUMES) return { lookOf: () => tooManyVolumes(device.origin), faults };
+        if (GONE.includes(errorCode(error) ?? "")) return [];
+        const cause = `${device.origin}: ${describeError(error)}`;
+        // A disc is most likely the metadata, so nothing else may stand in for it. Most disks are unrelated.
+        if (device.kind === "cdrom" || labelledBefore.has(device.path)) return [{ outcome: "unreadable", cause }];
+        diskFaults.push(cause);
+        return [];
+      });
+      if (results.length > 0) present.add(device.kind);
+      volumes.push(...results);
+      if (volumes.length > MAX_VOLUMES) return () => tooManyVolumes(device.origin);
     }
-    return { lookOf: (kind) => judge(volumes, kind), faults };
+    return (kind) => ({ ...(present.has(kind) ? combineVolumes(volumes, kind) : ABSENT), diskFaults });
   };
-}
-
-function judge(volumes: readonly Labelled[], kind: SourceKind): ProbeResult {
-  const looks = volumes.map(({ look }) => look);
-  if (!volumes.some((volume) => volume.kind === kind)) return ABSENT;
-  // A labelled volume that cannot be read might disagree.
-  const broken = looks.find(({ outcome }) => outcome === "refused" || outcome === "unreadable");
-  if (broken !== undefined) return broken;
-  const found = looks.flatMap((look) => (look.outcome === "found" ? [look.raw] : []));
-  const withMetadata = found.filter((raw) => substanceOf(raw) === "metadata");
-  const rivals = withMetadata.length > 0 ? withMetadata : found.filter((raw) => substanceOf(raw) === "extras");
-  const raw = rivals.find((rival) => rival.kind === kind);
-  return raw === undefined ? ABSENT : (findDisagreement(rivals) ?? { outcome: "found", raw });
 }

@@ -1,6 +1,5 @@
-import type { ProbeResult, RawMetadata, SourceKind } from "../../model/metadata.ts";
-import { conclude, failed, refused } from "../finding.ts";
-import { asBuffer } from "../text.ts";
+import type { ProbeResult, SourceKind } from "../../model/metadata.ts";
+import { ABSENT, failed, refused, resultOf } from "../collect.ts";
 import type { PlacedVolume } from "./image/open.ts";
 import { readConfigDrive, readNoCloud } from "./layouts.ts";
 
@@ -17,38 +16,31 @@ export async function readLabelledVolumes(
   kind: SourceKind,
   medium: string,
 ): Promise<ProbeResult[]> {
-  const looks: ProbeResult[] = [];
+  const results: ProbeResult[] = [];
   for (const { volume, partition } of volumes) {
     const labels = volume.labels.map((label) => label.toLowerCase());
     const isNoCloud = labels.includes("cidata");
     if (!isNoCloud && !labels.includes("config-2")) continue;
-    if (looks.length === MAX_VOLUMES) return [tooManyVolumes(medium)];
+    if (results.length === MAX_VOLUMES) return [tooManyVolumes(medium)];
     const origin = partition === undefined ? medium : `${medium} (partition ${partition})`;
     try {
       const entries = await volume.list();
-      const finding = isNoCloud ? await readNoCloud(entries, origin) : await readConfigDrive(entries, origin);
+      const collection = isNoCloud ? await readNoCloud(entries, origin) : await readConfigDrive(entries, origin);
       const reason = "it is labelled config-2 but has no openstack/latest/meta_data.json";
-      looks.push(finding === undefined ? refused({ source: origin, reason }) : conclude(kind, origin, finding));
+      results.push(collection === undefined ? refused({ source: origin, reason }) : resultOf(kind, origin, collection));
     } catch (error) {
-      looks.push(failed(origin, error));
+      results.push(failed(origin, error));
     }
   }
-  return looks;
+  return results;
 }
 
-/** A refusal if the volumes do not all hold the same. */
-export function findDisagreement(volumes: readonly RawMetadata[]): ProbeResult | undefined {
-  const [first, ...others] = volumes;
-  if (first === undefined) return undefined;
-  for (const other of others) {
-    const differing = Object.keys({ ...first.files, ...other.files }).filter((name) => {
-      const [ours, theirs] = [first.files[name], other.files[name]];
-      return ours === undefined || theirs === undefined || !asBuffer(ours).equals(theirs);
-    });
-    if (differing.length > 0) {
-      const reason = `ambiguous: two metadata volumes disagree in ${differing.join(", ")}; detach one of them`;
-      return refused({ source: `${first.origin} and ${other.origin}`, reason });
-    }
-  }
-  return undefined;
+/** The result for one kind of source, given every labelled volume. The first volume of that kind leads. */
+export function combineVolumes(volumes: readonly ProbeResult[], kind: SourceKind): ProbeResult {
+  // A volume that cannot be read might disagree with the others.
+  const broken = volumes.find(({ outcome }) => outcome === "refused" || outcome === "unreadable");
+  if (broken !== undefined) return broken;
+  const found = volumes.flatMap((volume) => (volume.outcome === "found" ? [volume.raw] : []));
+  const raw = found.find((volume) => volume.kind === kind);
+  return raw === undefined ? ABSENT : { outcome: "found", raw, otherVolumes: found.filter((other) => other !== raw) };
 }

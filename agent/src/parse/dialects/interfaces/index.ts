@@ -1,13 +1,14 @@
-import { LIMITS } from "../../model/limits.ts";
-import { quote } from "../../model/quote.ts";
-import { type Field, fail, type Input, leaveOut, textOf, warn, wordsOf } from "../document/field.ts";
-import { foldKey, readSection, type Section } from "../document/section.ts";
-import type { Branch } from "../document/tree.ts";
-import { integerOf, isInfiniBand, linkNameOf, macOf, mtuOf, nicNameOf } from "../document/values.ts";
-import { INTERFACES } from "../keys.ts";
-import { readBondOptions, readBridgeStp } from "../network/bond.ts";
-import { addDns, addLink, type LinkDraft, type Network, skipLink } from "../network/network.ts";
-import { readSubnet, type SubnetType } from "../network/subnet.ts";
+import { LIMITS } from "../../../model/limits.ts";
+import { quote } from "../../../model/quote.ts";
+import { type Field, fail, type Input, leaveOut, textOf, warn, wordsOf } from "../../document/field.ts";
+import { foldKey, readSection, type Section } from "../../document/section.ts";
+import type { Branch } from "../../document/tree.ts";
+import { integerOf, isInfiniBand, linkNameOf, macOf, mtuOf, nicNameOf } from "../../document/values.ts";
+import { readBondOptions, readBridgeStp } from "../../network/bond.ts";
+import { addDns, addLink, type LinkDraft, type NetworkDraft, skipLink } from "../../network/network.ts";
+import { readSubnet, type SubnetType } from "../../network/subnet.ts";
+import type { Dialect } from "../dialect.ts";
+import { INTERFACES } from "./keys.ts";
 
 // Debian's /etc/network/interfaces, which Proxmox puts on a config drive and NoCloud allows in its meta-data.
 
@@ -34,10 +35,18 @@ const METHODS = new Map<string, SubnetType>([
   ["inet6 loopback", "loopback"],
 ]);
 
+export const interfacesDialect: Dialect = {
+  content: "metadata",
+  recognises: ({ firstStatement }) =>
+    /^(?:auto|iface|allow-\w+|source|source-directory)[ \t]+[^\s:]/i.test(firstStatement),
+  read: (draft, { text, input }) => readInterfaces(text, input, draft.network),
+};
+
 /** `firstLine` is the line of the file at which `text` starts. */
-export function readInterfaces(text: string, input: Input, network: Network, firstLine = 1): void {
+export function readInterfaces(text: string, input: Input, network: NetworkDraft, firstLine = 1): void {
   const masters = new Map<string, Field>();
   for (const stanza of readStanzas(text, input, firstLine)) {
+    network.isStated = true;
     const given = readSection(stanza.at, INTERFACES);
     // Proxmox puts the name servers under the loopback link.
     addDns(network, given["dns-nameservers"], given["dns-search"]);

@@ -1,40 +1,55 @@
-import { LIMITS } from "../../model/limits.ts";
-import { emptyNotes, type Field, readDocument, textOf } from "../document/field.ts";
-import { attempt } from "../document/refused.ts";
-import { peek } from "../document/section.ts";
-import { decodeMetadataText } from "../document/text.ts";
-import { booleanOf, parseDomainName } from "../document/values.ts";
-import { CLOUD_CONFIG } from "../keys.ts";
-import type { DecodeValue, Reading } from "../reading.ts";
+import { isCloudConfig } from "../../../model/cloud-config.ts";
+import { LIMITS } from "../../../model/limits.ts";
+import { emptyNotes, type Field, readDocument, textOf } from "../../document/field.ts";
+import { attempt } from "../../document/refused.ts";
+import { peek } from "../../document/section.ts";
+import { metadataText } from "../../document/text.ts";
+import { booleanOf, parseDomainName } from "../../document/values.ts";
+import { type DecodeValue, type IntentDraft, raiseContent } from "../../draft.ts";
+import type { Dialect } from "../dialect.ts";
+import { NETWORK_KEYS } from "../network-config/index.ts";
+import { CLOUD_CONFIG } from "./keys.ts";
 
 // User data is secret and is mostly meant for others. So nothing here refuses, and no message tells of its contents.
 
-const HEADER = /^\s*(?:## *template: *jinja\s+)?#cloud-config *(?:\n|$)/i;
 /** Bounds the YAML that is parsed for the sake of a name. */
 const MOST_PARSED = 64 * 1024;
 const MOST_PARTS = 32;
+const HEAD_BYTES = 4096;
 
-export function isUserData(text: string): boolean {
-  return HEADER.test(text) || isMultipart(text);
+export const userDataDialect: Dialect = {
+  content: "nothing",
+  // People put the `#cloud-config` line on network configs and metadata too.
+  recognises: ({ file, has, hasLike }) =>
+    isUserData(file.text) && !has("instance-id", "local-hostname", ...NETWORK_KEYS) && !hasLike("network"),
+  read(draft, { bytes }) {
+    draft.userData = bytes;
+  },
+};
+
+function isUserData(text: string): boolean {
+  return isCloudConfig(text) || isMultipart(text);
 }
 
 /** Takes the host name from `#cloud-config` user data, where Proxmox puts it, if the metadata has none. */
-export function readUserData(reading: Reading, bytes: Uint8Array, source: string): void {
-  const warn = (reason: string) => reading.notes.warnings.push(`${source}: ${reason}`);
+export function readUserData(draft: IntentDraft, bytes: Uint8Array, source: string): void {
+  const warn = (reason: string) => draft.notes.warnings.push(`${source}: ${reason}`);
   if (bytes.length > LIMITS.userDataBytes) {
     warn("not read for a host name: it is past the limit of 4 MiB of user data");
     return;
   }
-  const text = decodeMetadataText(bytes, source);
-  if (!text.ok) return;
-  const found = attempt(() => cloudConfigsIn(text.value, reading.decodeValue).map(hostnameIn).findLast(Boolean));
+  // A Talos config is the usual user data, and its first lines are enough to pass it over.
+  if (!isUserData(metadataText(bytes.subarray(0, HEAD_BYTES)))) return;
+  raiseContent(draft, "name");
+  const text = metadataText(bytes);
+  const found = attempt(() => cloudConfigsIn(text, draft.decodeValue).map(hostnameIn).findLast(Boolean));
   if (found.ok && found.value === undefined) return;
   const name = found.ok && found.value ? parseDomainName(found.value) : undefined;
-  if (reading.hostname === undefined) {
-    reading.hostname = name;
+  if (draft.hostname === undefined) {
+    draft.hostname = name;
     if (name === undefined) warn("its host name is not valid, and is ignored");
-  } else if (name !== undefined && firstLabel(name) !== firstLabel(reading.hostname)) {
-    warn(`its host name has no effect, as the metadata names the node ${reading.hostname}`);
+  } else if (name !== undefined && firstLabel(name) !== firstLabel(draft.hostname)) {
+    warn(`its host name has no effect, as the metadata names the node ${draft.hostname}`);
   }
 }
 
@@ -47,7 +62,7 @@ function isMultipart(text: string): boolean {
 }
 
 function cloudConfigsIn(text: string, decodeValue: DecodeValue): string[] {
-  if (HEADER.test(text)) return [text];
+  if (isCloudConfig(text)) return [text];
   const boundary = isMultipart(text) ? /boundary="?([^"\n;]+)/i.exec(text.slice(0, 1024))?.[1] : undefined;
   if (boundary === undefined) return [];
   return text.split(`\n--${boundary}`, MOST_PARTS).flatMap((part) => {
@@ -56,8 +71,7 @@ function cloudConfigsIn(text: string, decodeValue: DecodeValue): string[] {
     if (split < 0 || !/^Content-Type: *text\/cloud-config\b/im.test(headers)) return [];
     if (!/^Content-Transfer-Encoding: *base64/im.test(headers)) return body;
     const bytes = decodeValue(new TextEncoder().encode(body), "base64", "user data", LIMITS.userDataBytes / MOST_PARTS);
-    const decoded = bytes.ok ? decodeMetadataText(bytes.value, "user data") : bytes;
-    return decoded.ok ? decoded.value : [];
+    return bytes.ok ? metadataText(bytes.value) : [];
   });
 }
 

@@ -1,14 +1,29 @@
-import { entriesOf, type Field, fail, isEmpty, textOf } from "../document/field.ts";
-import { peek, readSection } from "../document/section.ts";
-import { failValue } from "../document/values.ts";
-import { V2, WRAPPER } from "../keys.ts";
-import type { Network } from "../network/network.ts";
-import { readV1 } from "./network-v1.ts";
-import { readV2 } from "./network-v2.ts";
-import { readOpenStack } from "./openstack.ts";
+import { entriesOf, type Field, fail, isEmpty, textOf } from "../../document/field.ts";
+import { peek, readSection } from "../../document/section.ts";
+import { failValue } from "../../document/values.ts";
+import type { NetworkDraft } from "../../network/network.ts";
+import type { Dialect } from "../dialect.ts";
+import { readV1 } from "../network-v1/index.ts";
+import { readV2 } from "../network-v2/index.ts";
+import { V2 } from "../network-v2/keys.ts";
+import { readOpenStack } from "../openstack/index.ts";
+import { WRAPPER } from "./keys.ts";
+
+export const networkConfigDialect: Dialect = {
+  content: "metadata",
+  recognises: ({ has, hasLike }) =>
+    has(...NETWORK_KEYS) ||
+    ((has("version", "services") || hasLike(...V2_SECTIONS)) &&
+      !has("network", "uuid", "instance-id", "local-hostname", "hostname", "network-interfaces", "network_config")),
+  read(draft, { root }) {
+    if (draft.hasNetworkFile || isEmpty(root.value)) return;
+    draft.hasNetworkFile = true;
+    readNetworkConfig(root, draft.network);
+  },
+};
 
 /** Reads a network document in whichever dialect it is. The file's name is no guide: KubeVirt stores any under any. */
-export function readNetworkConfig(root: Field, network: Network): void {
+export function readNetworkConfig(root: Field, network: NetworkDraft): void {
   if (isDisabled(root) || entriesOf(root).length === 0) return;
   if (peek(root, "network")) {
     const inner = readSection(root, WRAPPER).network;
@@ -25,6 +40,8 @@ export function readNetworkConfig(root: Field, network: Network): void {
   }
   const [first] = entriesOf(root);
   if (first && !config && !V2_KEYS.some((key) => peek(root, key))) {
+    // Names the key that was meant, if this is a misspelling of one.
+    readSection(root, V2);
     fail(first, "this is not a network config: expected network, version, ethernets, config or links");
   }
   const version = versionOf(root) ?? (config ? 1 : 2);

@@ -1,12 +1,12 @@
-import { quoteName } from "../../model/quote.ts";
-import { entriesOf, type Field, fail, itemsOf, textOf, warn, wordsOf } from "../document/field.ts";
-import { peek, readSection, required } from "../document/section.ts";
-import { choiceOf, integerOf, linkNameOf, macOf, mtuOf, nicNameOf } from "../document/values.ts";
-import * as keys from "../keys.ts";
-import { readBondOptions } from "../network/bond.ts";
-import { addDns, addLink, type LinkDraft, type Network } from "../network/network.ts";
-import { readV1Route } from "../network/routes.ts";
-import { readSubnet, SUBNET_TYPES, type SubnetType } from "../network/subnet.ts";
+import { quoteName } from "../../../model/quote.ts";
+import { entriesOf, type Field, fail, itemsOf, statesList, textOf, warn, wordsOf } from "../../document/field.ts";
+import { peek, readSection, required } from "../../document/section.ts";
+import { choiceOf, integerOf, linkNameOf, macOf, mtuOf, nicNameOf } from "../../document/values.ts";
+import { readBondOptions } from "../../network/bond.ts";
+import { addDns, addLink, type LinkDraft, type NetworkDraft } from "../../network/network.ts";
+import { readV1Route } from "../../network/routes.ts";
+import { readSubnet, SUBNET_TYPES, type SubnetType } from "../../network/subnet.ts";
+import * as keys from "./keys.ts";
 
 const OWN_TYPES = new Map<string, SubnetType>([
   ["ipv4", "static"],
@@ -15,13 +15,14 @@ const OWN_TYPES = new Map<string, SubnetType>([
   ["ipv6_dhcp", "ipv6_dhcpv6-stateful"],
 ]);
 
-/** Gives the id in the Network of the link that a field refers to by its OpenStack id. */
+/** Gives the id in the NetworkDraft of the link that a field refers to by its OpenStack id. */
 type Resolve = (reference: Field) => string;
 
 /** Reads OpenStack's network_data.json. */
-export function readOpenStack(root: Field, network: Network): void {
+export function readOpenStack(root: Field, network: NetworkDraft): void {
   const given = readSection(root, keys.OPENSTACK);
   const links = itemsOf(given.links);
+  network.isStated ||= statesList(given.links) || statesList(given.networks);
   const resolve = indexLinks(links);
   for (const link of links) readLink(network, link, resolve);
   for (const [name, list] of Object.entries(given)) {
@@ -55,7 +56,7 @@ function indexLinks(links: readonly Field[]): Resolve {
     ids.get(textOf(reference)) ?? fail(reference, `no link has the id ${quoteName(textOf(reference))}`);
 }
 
-function readLink(network: Network, field: Field, resolve: Resolve): void {
+function readLink(network: NetworkDraft, field: Field, resolve: Resolve): void {
   const type = typeOf(field);
   const isOption = ({ key }: { key: string }) => type === "bond" && /^bond[-_](?!links$)/i.test(key);
   const part = (options: boolean): Field => ({
@@ -93,7 +94,7 @@ function readLink(network: Network, field: Field, resolve: Resolve): void {
   link.mtu = mtuOf(given.mtu);
 }
 
-function readNetwork(network: Network, field: Field, resolve: Resolve): void {
+function readNetwork(network: NetworkDraft, field: Field, resolve: Resolve): void {
   const given = readSection(field, keys.OPENSTACK_NETWORK);
   const link = network.links.get(resolve(required(given, "link", field))) ?? fail(field, "its link is not set up");
   const typeField = required(given, "type", field);
@@ -109,7 +110,7 @@ function readNetwork(network: Network, field: Field, resolve: Resolve): void {
   readServices(network, given.services);
 }
 
-function readServices(network: Network, services: Field | undefined): void {
+function readServices(network: NetworkDraft, services: Field | undefined): void {
   for (const service of itemsOf(services)) {
     const { type, address, search } = readSection(service, keys.OPENSTACK_SERVICE);
     if (type === undefined || textOf(type).toLowerCase() === "dns") addDns(network, address, search);

@@ -1,19 +1,22 @@
-import { type Field, fail, itemsOf, textOf, wordsOf } from "../document/field.ts";
-import { peek, readSection, required, type Section } from "../document/section.ts";
-import { booleanOf, choiceOf, integerOf, linkNameOf, macOf, mtuOf, nicNameOf } from "../document/values.ts";
-import * as keys from "../keys.ts";
-import { readBondOptions, readBridgeStp } from "../network/bond.ts";
-import { addDns, addLink, type LinkDraft, type Network, skipLink } from "../network/network.ts";
-import { readV1Route } from "../network/routes.ts";
-import { readSubnet, SUBNET_TYPES } from "../network/subnet.ts";
+import { type Field, fail, itemsOf, statesList, textOf, wordsOf } from "../../document/field.ts";
+import { peek, readSection, required, type Section } from "../../document/section.ts";
+import { booleanOf, choiceOf, integerOf, linkNameOf, macOf, mtuOf, nicNameOf } from "../../document/values.ts";
+import { readBondOptions, readBridgeStp } from "../../network/bond.ts";
+import { V1_ROUTE, V1_SUBNET } from "../../network/keys.ts";
+import { addDns, addLink, type LinkDraft, type NetworkDraft, skipLink } from "../../network/network.ts";
+import { readV1Route } from "../../network/routes.ts";
+import { readSubnet, SUBNET_TYPES } from "../../network/subnet.ts";
+import * as keys from "./keys.ts";
 
 type Settings = Section<(typeof keys.V1_LINK.read)[number]>;
 
 const TYPES = ["physical", "bond", "bridge", "vlan", "nameserver", "route", "infiniband", "loopback"] as const;
 
 /** Reads network config version 1: a list of typed entries. */
-export function readV1(root: Field, network: Network): void {
-  for (const entry of itemsOf(readSection(root, keys.V1).config)) {
+export function readV1(root: Field, network: NetworkDraft): void {
+  const { config } = readSection(root, keys.V1);
+  network.isStated ||= statesList(config);
+  for (const entry of itemsOf(config)) {
     const type = choiceOf(peek(entry, "type") ?? fail(entry, "expected a map with a type"), TYPES);
     if (type === "physical" || type === "loopback") {
       readPhysical(network, entry);
@@ -34,14 +37,14 @@ export function readV1(root: Field, network: Network): void {
       const { address, search } = readSection(entry, keys.V1_NAMESERVER);
       addDns(network, address, search);
     } else if (type === "route") {
-      readV1Route(network, undefined, entry, readSection(entry, keys.V1_ROUTE));
+      readV1Route(network, undefined, entry, readSection(entry, V1_ROUTE));
     } else {
       skipLink(network, textOf(peek(entry, "name") ?? fail(entry, "name is missing")), entry, "InfiniBand links");
     }
   }
 }
 
-function readPhysical(network: Network, entry: Field): void {
+function readPhysical(network: NetworkDraft, entry: Field): void {
   const given = readSection(entry, keys.V1_LINK);
   readSection(given.params, keys.V1_PHYSICAL_PARAMS);
   const mac = given.mac_address && macOf(given.mac_address);
@@ -58,20 +61,20 @@ function readPhysical(network: Network, entry: Field): void {
   readSettings(network, addLink(network, id, entry, { kind: "ethernet", ...identity, optional }), given);
 }
 
-function readVirtual(network: Network, entry: Field, given: Settings, shape: LinkDraft["shape"]): void {
+function readVirtual(network: NetworkDraft, entry: Field, given: Settings, shape: LinkDraft["shape"]): void {
   const link = addLink(network, linkNameOf(required(given, "name", entry)), entry, shape);
   link.newMac = given.mac_address;
   readSettings(network, link, given);
 }
 
-function readSettings(network: Network, link: LinkDraft, given: Settings): void {
+function readSettings(network: NetworkDraft, link: LinkDraft, given: Settings): void {
   link.mtu = mtuOf(given.mtu);
   link.acceptRa = booleanOf(given["accept-ra"]);
   for (const field of itemsOf(given.subnets)) {
-    const subnet = readSection(field, keys.V1_SUBNET);
+    const subnet = readSection(field, V1_SUBNET);
     readSubnet(network, link, field, choiceOf(required(subnet, "type", field), SUBNET_TYPES), subnet);
     for (const route of itemsOf(subnet.routes)) {
-      readV1Route(network, link, route, { metric: subnet.metric, ...readSection(route, keys.V1_ROUTE) });
+      readV1Route(network, link, route, { metric: subnet.metric, ...readSection(route, V1_ROUTE) });
     }
   }
 }

@@ -1,18 +1,19 @@
-import type { Cidr } from "../../model/address.ts";
-import type { Dhcp, NicMatch } from "../../model/intent.ts";
-import { quote } from "../../model/quote.ts";
+import type { Cidr } from "../../../model/address.ts";
+import type { Dhcp, NicMatch } from "../../../model/intent.ts";
+import { quote } from "../../../model/quote.ts";
 import {
   entriesOf,
   type Field,
   fail,
   isEmpty,
+  isNull,
   itemsOf,
   textOf,
   warn,
   withoutGaps,
   wordsOf,
-} from "../document/field.ts";
-import { peek, readSection, required, type Section } from "../document/section.ts";
+} from "../../document/field.ts";
+import { peek, readSection, required, type Section } from "../../document/section.ts";
 import {
   booleanOf,
   checkLinkAddress,
@@ -25,11 +26,11 @@ import {
   nicNameOf,
   patternOf,
   prefixedOf,
-} from "../document/values.ts";
-import * as keys from "../keys.ts";
-import { readBondOptions, readBridgeStp } from "../network/bond.ts";
-import { addDns, addLink, type LinkDraft, type Network, skipLink } from "../network/network.ts";
-import { readGateway, readRule, readV2Route } from "../network/routes.ts";
+} from "../../document/values.ts";
+import { readBondOptions, readBridgeStp } from "../../network/bond.ts";
+import { addDns, addLink, type LinkDraft, type NetworkDraft, skipLink } from "../../network/network.ts";
+import { readGateway, readRule, readV2Route } from "../../network/routes.ts";
+import * as keys from "./keys.ts";
 
 type Entry = Field & { readonly key: string };
 type Settings = Section<(typeof keys.V2_LINK.read)[number]>;
@@ -46,7 +47,7 @@ const READERS = new Map<string, (entry: Entry) => Described>([
 ]);
 
 /** Reads network config version 2, which is netplan's format. */
-export function readV2(root: Field, network: Network): void {
+export function readV2(root: Field, network: NetworkDraft): void {
   for (const [name, section] of Object.entries(readSection(root, keys.V2))) {
     if (name === "version") continue;
     if (name === "routes") {
@@ -55,6 +56,8 @@ export function readV2(root: Field, network: Network): void {
       continue;
     }
     const read = READERS.get(name);
+    // `ethernets: {}` asks for no links. `ethernets:` alone, or with only bare names under it, is a file cut short.
+    if (read && (isEmpty(section.value) || !entriesOf(section).every(isNull))) network.isStated = true;
     for (const entry of entriesOf(section)) {
       const match = peek(entry, "match");
       if (read === undefined) skipLink(network, entry.key, entry, name);
@@ -108,7 +111,7 @@ function readVrf(entry: Entry): Described {
   return { settings, shape: { kind: "vrf", members: wordsOf(settings.interfaces).map(textOf), table } };
 }
 
-function readLink(network: Network, entry: Entry, { shape, settings }: Described): void {
+function readLink(network: NetworkDraft, entry: Entry, { shape, settings }: Described): void {
   if (settings["activation-mode"]) {
     const mode = choiceOf(settings["activation-mode"], ["manual", "off"]);
     network.skipped.add(entry.key);

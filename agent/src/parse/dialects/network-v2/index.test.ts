@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eth0With, meaningOf, routesOf } from "../../../../test/rigs/metadata.ts";
+import { eth0With, meaningOf, routesOf } from "../../../../../test/rigs/metadata.ts";
 
 const ADDRESS = "addresses: [192.0.2.10/24]";
 

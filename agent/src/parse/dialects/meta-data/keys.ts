@@ -1,0 +1,54 @@
+import { defineKeys } from "../../document/section.ts";
+
+// Instance metadata. Platforms add keys of their own, so unknown ones only get a warning.
+
+const INSTANCE = {
+  read: ["instance-id", "local-hostname", "hostname"],
+  quiet: [
+    "provider-id",
+    "kubernetes-version",
+    "instance-type",
+    "dsmode",
+    "cloud-name",
+    "availability-zone",
+    "region",
+    "zone",
+  ],
+  ignored: ["public-keys", "public-keys-data", "seedfrom"],
+  refuse: "none",
+} as const;
+
+const NETWORK_SECTIONS = ["network-config", "config", "ethernets", "bonds", "bridges", "vlans", "vrfs"];
+
+export const GUESTINFO = defineKeys({
+  ...INSTANCE,
+  read: [...INSTANCE.read, "network", "network.encoding", "redact", "cleanup-guestinfo"],
+  quiet: [...INSTANCE.quiet, "wait-on-network"],
+  vital: ["network"],
+  misplaced: [{ names: NETWORK_SECTIONS, home: "under network" }],
+});
+
+export const NOCLOUD = defineKeys({
+  ...INSTANCE,
+  read: [...INSTANCE.read, "network-interfaces"],
+  vital: ["network-interfaces"],
+  misplaced: [{ names: ["network", ...NETWORK_SECTIONS], home: "in the file network-config" }],
+});
+
+export const OPENSTACK_META = defineKeys({
+  read: ["uuid", "instance-id", "local-hostname", "hostname", "network_config"],
+  quiet: [
+    "name",
+    "launch_index",
+    "availability_zone",
+    "project_id",
+    "devices",
+    "dedicated_cpus",
+    "random_seed",
+    "meta",
+    "instance_type",
+  ],
+  ignored: ["public_keys", "keys", "admin_pass", "files"],
+  vital: ["network_config"],
+  refuse: "none",
+});

@@ -1,0 +1,3 @@
+import { defineKeys } from "../../document/section.ts";
+
+export const WRAPPER = defineKeys({ read: ["network"], refuse: "none" });

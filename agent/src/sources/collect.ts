@@ -1,0 +1,68 @@
+import { isCloudConfig } from "../model/cloud-config.ts";
+import { AgentError, describeError } from "../model/error.ts";
+import { LIMITS } from "../model/limits.ts";
+import type { ProbeResult, SourceFileName, SourceKind } from "../model/metadata.ts";
+import { describeRefusal, type Refusal, type Result } from "../model/result.ts";
+import { inflateIfGzip, peekValue, tooLarge } from "./decode.ts";
+import { isBlank } from "./text.ts";
+
+export const ABSENT: ProbeResult = { outcome: "absent" };
+
+export function refused(refusal: Refusal): ProbeResult {
+  return { outcome: "refused", refusal };
+}
+
+/** Damaged data is refused, as reading it again will not help. Any other failure may be temporary. */
+export function failed(source: string, error: unknown): ProbeResult {
+  if (error instanceof AgentError && error.code === "refused") return refused({ source, reason: error.message });
+  return { outcome: "unreadable", cause: `${source}: ${describeError(error)}` };
+}
+
+export function sizeLimit(name: SourceFileName): number {
+  return name === "user-data" ? LIMITS.userDataBytes : LIMITS.metadataBytes;
+}
+
+/** A source's files, as they are gathered. */
+export interface Collection {
+  readonly files: { [Name in SourceFileName]?: Uint8Array };
+  readonly warnings: string[];
+  refusal?: Refusal;
+}
+
+export function emptyCollection(): Collection {
+  return { files: {}, warnings: [] };
+}
+
+/** Adds the outcome of decoding `stored`. A blank file is left out. */
+export function addDecoded(
+  collection: Collection,
+  name: SourceFileName,
+  stored: Uint8Array,
+  decoded: Result<Uint8Array>,
+): void {
+  if (decoded.ok) {
+    if (!isBlank(decoded.value)) collection.files[name] = decoded.value;
+  } else if (name === "user-data" && decoded.refusal.code !== "too-large" && !isCloudConfig(peekValue(stored))) {
+    // Only a #cloud-config means anything to the agent. Damage to other user data must not cost the node its address.
+    collection.warnings.push(`user data is ignored: ${describeRefusal(decoded.refusal)}`);
+  } else {
+    collection.refusal ??= decoded.refusal;
+  }
+}
+
+/** Adds a file that is stored plain or gzipped. It was read up to one byte past its limit. */
+export function addFile(collection: Collection, name: SourceFileName, stored: Uint8Array, source: string): void {
+  const limit = sizeLimit(name);
+  addDecoded(
+    collection,
+    name,
+    stored,
+    stored.length > limit ? tooLarge(source, limit) : inflateIfGzip(stored, source, limit),
+  );
+}
+
+export function resultOf(kind: SourceKind, origin: string, { files, warnings, refusal }: Collection): ProbeResult {
+  if (refusal !== undefined) return refused(refusal);
+  if (Object.keys(files).length === 0) return ABSENT;
+  return { outcome: "found", raw: { kind, origin, files, ...(warnings.length > 0 && { warnings }) } };
+}
