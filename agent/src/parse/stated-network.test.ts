@@ -21,7 +21,7 @@ const carriersOf = (text) => [
 for (const text of [
   "",
   "# filled in later\n",
-  "{}",
+  "--- {}\n",
   "version: 2\n",
   "version: 1\n",
   "network:\n",

@@ -1,5 +1,7 @@
 import { getGuestinfo, type Requester, setGuestinfo } from "node-vmtools-rpc";
+import { visibleText } from "../../model/text.ts";
 import type { NodeView } from "../../model/view.ts";
+import { type Element, readXml } from "../../model/xml.ts";
 import { isRefusal } from "./failure.ts";
 
 /** Where Talos looks for its machine config. */
@@ -37,10 +39,15 @@ async function holdsValue(rpci: Requester, key: string, signal: AbortSignal): Pr
 }
 
 async function ovfHoldsConfig(rpci: Requester, signal: AbortSignal): Promise<boolean> {
-  const xml = (await getGuestinfo(rpci, "ovfEnv", signal))?.toString("latin1") ?? "";
-  return xml
-    .split("<")
-    .some((tag) => /\bkey=["'](?:talos\.config|userdata|user-data)["']/.test(tag) && /\bvalue=["'][^"']/.test(tag));
+  const bytes = await getGuestinfo(rpci, "ovfEnv", signal);
+  const environment = bytes && readXml(visibleText(bytes), "guestinfo.ovfEnv");
+  return environment?.ok === true && holdsConfig(environment.value);
+}
+
+/** The properties of a vApp's other VMs count too, as a pod can read the whole document. */
+function holdsConfig({ attributes, children }: Element): boolean {
+  const isConfig = /^(?:guestinfo\.)?(?:talos\.config|user-?data)$/.test(attributes.get("key") ?? "");
+  return (isConfig && Boolean(attributes.get("value"))) || children.some(holdsConfig);
 }
 
 /** Blanks what was asked for. Returns the keys that it blanked, and warnings about what pods can still read. */

@@ -1,4 +1,5 @@
 import { isMap, isScalar, parseAllDocuments } from "yaml";
+import { isCloudConfig } from "../../model/cloud-config.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
 import { textAt } from "./config-values.ts";
 
@@ -11,7 +12,7 @@ export const RECOVERY_WARNING =
 
 /** The Talos config that CAPHV buried in `#cloud-config` user data, or undefined if there is none. */
 export function recoverConfig(userData: string, source: string): Result<string | undefined> {
-  if (!/^\s*#\s*cloud-config\s/i.test(userData) || !/^["']?machine["']?\s*:/m.test(userData)) return accept(undefined);
+  if (!isCloudConfig(userData) || !/^["']?machine["']?\s*:/m.test(userData)) return accept(undefined);
   const [document] = parseAllDocuments(userData, {
     merge: true,
     prettyErrors: false,

@@ -1,8 +1,9 @@
 import { LIMITS } from "../../../model/limits.ts";
+import { readXml } from "../../../model/xml.ts";
 import { type Field, fail, textOf, warn } from "../../document/field.ts";
+import { unwrap } from "../../document/refused.ts";
 import { foldKey, peek, readSection } from "../../document/section.ts";
 import type { Branch } from "../../document/tree.ts";
-import { readXml } from "../../document/xml.ts";
 import { type IntentDraft, openEmbedded, raiseContent } from "../../draft.ts";
 import type { MetadataFile } from "../../metadata-file.ts";
 import type { Dialect } from "../dialect.ts";
@@ -45,7 +46,7 @@ function propertiesOf({ text, input }: MetadataFile): Field {
   const properties = new Map<string, Branch>();
   const root = { value: properties, line: 1, input };
   if (text.trim() === "") return root;
-  const environment = readXml(text, input.source);
+  const environment = unwrap(readXml(text, input.source));
   if (environment.name !== "Environment") fail(root, "this is not an OVF environment: it has no Environment element");
   const elements = environment.children.flatMap(({ name, children }) => (name === "PropertySection" ? children : []));
   for (const { line, attributes } of elements.filter(({ name }) => name === "Property")) {

@@ -1,6 +1,6 @@
 import { parseXml, XmlElement, XmlError } from "@rgrove/parse-xml";
-import { LIMITS } from "../../model/limits.ts";
-import { Refused } from "./refused.ts";
+import { LIMITS } from "./limits.ts";
+import { accept, type Result, refuse } from "./result.ts";
 
 /** An XML element, with namespace prefixes dropped from its name and its attributes' names. */
 export interface Element {
@@ -10,14 +10,10 @@ export interface Element {
   readonly children: readonly Element[];
 }
 
-/** Returns the root element. Entities that the document defines itself are not expanded. */
-export function readXml(text: string, source: string): Element {
-  const fail = (line: number | undefined, reason: string): never => {
-    throw new Refused({ source, line, reason });
-  };
-  const tooDeep = `it is past the limit of ${LIMITS.nestingLevels} levels of nesting`;
+/** The agent's one XML reader. Gives the root element, and expands no entity that the document defines itself. */
+export function readXml(text: string, source: string): Result<Element> {
   if (text.split("<", LIMITS.yamlNodes + 2).length > LIMITS.yamlNodes + 1) {
-    fail(undefined, "it is past the limit of 100,000 nodes");
+    return refuse({ source, reason: "it is past the limit of 100,000 nodes" });
   }
   // XML allows nothing before its declaration, but a pasted document often has a blank line there.
   const xml = text.trimStart();
@@ -28,7 +24,7 @@ export function readXml(text: string, source: string): Element {
   /** Elements are visited in document order, so lines are counted in one pass. */
   function convert(element: XmlElement, level: number): Element {
     for (; newline >= 0 && newline < element.start; newline = xml.indexOf("\n", newline + 1)) line++;
-    if (level > LIMITS.nestingLevels) fail(line, tooDeep);
+    if (level > LIMITS.nestingLevels) throw new RangeError();
     return {
       name: localName(element.name),
       line,
@@ -39,13 +35,16 @@ export function readXml(text: string, source: string): Element {
 
   try {
     const { root } = parseXml(xml, { includeOffsets: true, ignoreUndefinedEntities: true });
-    return root ? convert(root, 1) : fail(line, "not valid XML: it has no element");
+    return root ? accept(convert(root, 1)) : refuse({ source, reason: "not valid XML: it has no element" });
   } catch (error) {
-    // The library recurses into each element, so extreme nesting overflows the stack.
-    if (error instanceof RangeError) return fail(undefined, tooDeep);
+    // From `convert`, or from the library, which recurses until the stack overflows.
+    if (error instanceof RangeError) {
+      return refuse({ source, reason: `it is past the limit of ${LIMITS.nestingLevels} levels of nesting` });
+    }
     if (!(error instanceof XmlError)) throw error;
     // The library's message quotes the line, which may hold user data.
-    return fail(blankLines + error.line, `not valid XML: it is malformed or cut short at column ${error.column}`);
+    const reason = `not valid XML: it is malformed or cut short at column ${error.column}`;
+    return refuse({ source, line: blankLines + error.line, reason });
   }
 }
 
