@@ -6,7 +6,7 @@ import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { decodeConfig } from "../../../test/fakes/machined/machine-config.ts";
 import { validateConfig } from "../../../test/fakes/machined/validate.ts";
 import { networks, userConfigs } from "../../../test/generators/plan-inputs.ts";
-import { assertLinesKept, partsOf, plan } from "../../../test/rigs/planning.ts";
+import { partsOf, plan } from "../../../test/rigs/planning.ts";
 
 const settings = fc.record({
   pinNodeIp: fc.boolean(),
@@ -31,6 +31,26 @@ function assertWithin(part, whole, path = "") {
   }
 }
 
+/** Whether `line` is `original` with characters put in, as happens to a line in flow style that gains a value. */
+function hasGrown(original, line) {
+  let at = 0;
+  for (const character of line) if (character === original[at]) at++;
+  return at === original.length;
+}
+
+/** Every line stays, in order and with its ending. Only an empty value, `auto: stable` and flow style may change. */
+function assertEveryLineKept(before, after) {
+  const lines = after.split("\n");
+  let at = 0;
+  for (const original of before.split("\n").slice(0, -1)) {
+    const named = original.replace(/auto: "?stable"?/, 'auto: "off"');
+    const forms = [original, named, original.replace(/: (?:\{\}|\[\])/, ":")];
+    const isKept = (line) => forms.some((form) => (/[[{]/.test(form) ? hasGrown(form, line) : form === line));
+    at = lines.findIndex((line, index) => index >= at && isKept(line)) + 1;
+    assert.ok(at > 0, `the line ${JSON.stringify(original)} was lost:\n${after}`);
+  }
+}
+
 forAll("planning twice changes nothing, with the metadata or without it", ({ applied, given, network }) => {
   assert.equal(plan(applied.text, { ...given, network }).next, undefined);
   assert.equal(plan(applied.text, { ...given, isNew: false, hasJoined: true }).next, undefined);
@@ -51,7 +71,7 @@ forAll("release gives back the user's config", ({ text, applied, given, earlier 
 forAll("nothing of the user's is lost", ({ text, applied }) => {
   const user = partsOf(text);
   assertWithin([user.main, ...user.documents], [applied.main, ...applied.documents]);
-  assertLinesKept(text, applied.text, /^[^#]*$|[[{]|auto/);
+  assertEveryLineKept(text, applied.text);
 });
 
 forAll("the outcome does not depend on earlier metadata", ({ text, applied, given, network, earlier }) => {
