@@ -21,7 +21,9 @@ let witnesses = 0;
 export async function caughtUp({ node }, agent) {
   for (const _ of ["wakes a pass", "follows its end"]) {
     const address = `203.0.113.${(witnesses++ % 250) + 1}`;
-    node.addForeign({ addresses: [{ link: node.network.links.at(-1).name, address: `${address}/32` }] });
+    const { links } = node.network;
+    const link = links.findLast(({ type, kind, master }) => type === "ether" && !kind && !master) ?? links.at(-1);
+    node.addForeign({ addresses: [{ link: link.name, address: `${address}/32` }] });
     await agent.waitForStatus(({ vips }) => vips.includes(address));
     node.removeForeign(`${address}/32`);
     await agent.waitForStatus(({ vips }) => !vips.includes(address));
