@@ -62,9 +62,9 @@ test("plan prints the agent's own changes and nothing of the user's config", () 
 - auto: stable
 + auto: "off"
 + hostname: mox-control-plane-d5s8k
-@@ machine.network
+@@ ResolverConfig
 + nameservers:
-+   - 192.0.2.1
++   - address: 192.0.2.1
 @@ ExtensionServiceConfig talos-guest-agent-ledger
 + (a record of the above)
 `;

@@ -9,9 +9,10 @@ import { partsOf } from "../rigs/planning.ts";
 // A node that has no config yet.
 
 const METAL = { platform: "metal" };
-const metaCalls = (node) => node.calls.filter(({ method }) => method.startsWith("Meta")).map(({ method }) => method);
+const metaCalls = (node) =>
+  node.metaWrites.filter(({ key }) => key === 0x0a).map(({ value }) => (value ? "MetaWrite" : "MetaDelete"));
 
-test("a metal node gets its address through META, and loses the key once its config holds the address", async (t) => {
+test("a metal node gets its address through META, and keeps the key beside its config", async (t) => {
   const { node, agent } = await startWithDisc(t, { ...METAL, holdMeta: true });
   await agent.waitForStatus(({ cause }) => /has not loaded META/.test(cause));
   assert.deepEqual(metaCalls(node), []);
@@ -23,9 +24,9 @@ test("a metal node gets its address through META, and loses the key once its con
   const held = [];
   node.on("apply", () => held.push(node.addresses().join()));
   node.applyAsUser(baseConfig());
-  await agent.waitFor("the key to go", () => node.metaNetwork === undefined);
+  await agent.waitForStatus(({ cause }) => cause === "the config holds the metadata");
   assert.deepEqual([...held, node.addresses().join(), node.hostname], [ADDRESS, ADDRESS, ADDRESS, "node-1"]);
-  assert.deepEqual(metaCalls(node), ["MetaWrite", "MetaDelete"]);
+  assert.deepEqual(metaCalls(node), ["MetaWrite"]);
 });
 
 test("someone else's META value is neither replaced nor deleted", async (t) => {
@@ -47,7 +48,7 @@ test("release deletes our META value", async (t) => {
   assert.deepEqual([rig.node.metaNetwork, rig.node.addresses()], [undefined, []]);
 });
 
-test("other platforms get no write, and the status says whether Talos's own reader gave the address", async (t) => {
+test("without netlink, other platforms get no address before a config, and the status says whether Talos's own reader gave the address", async (t) => {
   const { node, agent } = await startWithDisc(t, { platform: "nocloud" });
   await agent.waitForStatus(({ cause }) => cause.includes(`own reader has not set ${ADDRESS}`));
   node.options.platformNetwork = { addresses: [{ link: "eth0", address: ADDRESS }] };

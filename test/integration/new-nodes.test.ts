@@ -61,10 +61,10 @@ test("a clone takes its own address and name", async (t) => {
   assert.doesNotMatch(rig.node.stateConfig, /192\.0\.2\.21|node-1/);
 });
 
-test("a clone with its parent's MAC and no metadata sheds the address and the name", async (t) => {
+test("a clone with another MAC and no metadata sheds the address and the name", async (t) => {
   const rig = await startApplied(t);
   eject(rig.root);
-  await rig.reboot(CLONE);
+  await rig.reboot({ ...CLONE, nics: [{ name: "eth0", mac: MACS[1] }] });
   await afterRestart(rig);
   assert.deepEqual(rig.node.addresses(), []);
   assert.doesNotMatch(rig.node.stateConfig, /node-1/);
@@ -123,6 +123,9 @@ test("a tenant's disk seen before the config was loaded does not count either", 
   const rig = await startApplied(t);
   eject(rig.root);
   insert(rig.root, OTHER, "vdb");
+  // With its record in META, the node would not even read the disk.
+  await rig.agent.kill();
+  rig.node.setMeta(0x0e, undefined);
   await rig.reboot({ holdConfig: true });
   const agent = rig.startAgent();
   await agent.waitForStatus(({ source }) => source === "/dev/vdb");

@@ -21,7 +21,9 @@ for (const dhcp of [false, true]) {
       await guest.until("the VIP in the status key", () => guest.status()?.vips.includes(VIP));
       assert.deepEqual(host.guest.nics, [{ mac: LEASED_NIC.mac, addresses }]);
       assert.deepEqual([host.get("ip"), host.guest.hostName], ["192.0.2.150", "master-x7k2p"]);
-      assert.ok(host.guest.routes.some(({ to, via }) => to === "0.0.0.0/0" && via === "192.0.2.2"));
+      await guest.until("the route", () =>
+        host.guest.routes.some(({ to, via }) => to === "0.0.0.0/0" && via === "192.0.2.2"),
+      );
     }
     await isServed();
     host.set("talos-guest-agent.status", "null");
@@ -56,7 +58,7 @@ test("vSphere bootstrap: both leases are reported without a config, and the metr
 
   node.applyAsUser(baseConfig());
   const defaults = () => host.guest.routes.filter(({ to }) => to === "0.0.0.0/0");
-  await guest.until("the metrics", () => defaults().every(({ metric }) => metric < 1024));
+  await guest.until("the metrics", () => defaults().length === 2 && defaults().every(({ metric }) => metric < 1024));
   assert.deepEqual(defaults(), [
     { to: "0.0.0.0/0", via: "192.0.2.1", nic: 0, metric: 1 },
     { to: "0.0.0.0/0", via: "198.51.100.1", nic: 1, metric: 10 },

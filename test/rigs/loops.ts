@@ -27,6 +27,7 @@ export function loopsOnNode(test, options, files) {
     const signal = AbortSignal.any([life.signal, test.signal]);
     const save = (value) => {
       if (!signal.aborted) facts = JSON.stringify(value);
+      return true;
     };
     agent = startAgent(
       {
@@ -39,8 +40,9 @@ export function loopsOnNode(test, options, files) {
           },
           decodeValue,
         ),
+        kernel: node.netlink,
         onArrival() {},
-        store: { load: () => facts && JSON.parse(facts), save },
+        store: { load: () => ({ facts: facts && JSON.parse(facts) }), save },
         identity: { uuid: DEFAULT_UUID, isVm: false },
         environment: [],
         sha256,

@@ -9,7 +9,7 @@ import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { readConfig } from "../../agent/src/plan/config/config-text.ts";
 import { LEDGER_NAME } from "../../agent/src/plan/ledger/ledger.ts";
 import { planConfig } from "../../agent/src/plan/plan-config.ts";
-import { planRelease } from "../../agent/src/plan/plan-release.ts";
+import { planNode } from "../../agent/src/plan/plan-node.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { DEFAULT_UUID } from "../fakes/machined/options.ts";
 
@@ -41,25 +41,47 @@ export function staticNetwork(address = "192.0.2.21/24", mac = MACS[0]) {
   return `ethernets: {id0: {match: {macaddress: "${mac}"}, ${settings}}}`;
 }
 
-export function intentOf(files, links = NICS) {
+function parsed(files) {
   const bytes = Object.fromEntries(Object.entries(files).map(([name, text]) => [name, Buffer.from(text)]));
-  const intent = accepted(parseMetadata({ kind: "cdrom", origin: "/dev/sr0", files: bytes }, decodeValue));
-  return accepted(matchLinks(intent, nicsOf(links)));
+  return accepted(parseMetadata({ kind: "cdrom", origin: "/dev/sr0", files: bytes }, decodeValue));
 }
 
-/** Plans for a new node with NICS, unless `given` says otherwise. Returns a Result. */
-export function tryPlan(text, { network, hostname, machine, settings, ...given } = {}) {
+export function intentOf(files, links = NICS) {
+  return accepted(matchLinks(parsed(files), nicsOf(links)));
+}
+
+/**
+ * Plans for a new node with NICS, unless `given` says otherwise. Returns a Result. `addresses` are those that the node
+ * has now: leases on the last NIC.
+ */
+export function tryPlan(text, { network, hostname, machine, settings, addresses = [], holdsVip, ...given } = {}) {
+  const leases = addresses.map((ip) => ({ ip, family: ip.includes(":") ? 6 : 4, origin: "dhcp", link: "eth2" }));
   const input = {
     config: accepted(readConfig(text)),
     machine: { talosVersion: "v1.12.6", links: NICS, platformLinks: [], uuid: DEFAULT_UUID, sha256, ...machine },
     settings: { ...DEFAULT_SETTINGS, ...settings },
-    intent: network === undefined ? undefined : intentOf(noCloud(network, hostname), machine?.links),
+    intent: network === undefined ? undefined : parsed(noCloud(network, hostname)),
     isNew: true,
     hasJoined: false,
-    addresses: [],
+    live: { addresses: leases, defaultRoutes: [] },
     ...given,
   };
-  return input.settings.mode === "release" ? planRelease(input) : planConfig(input);
+  const node = planNode(input);
+  const change = node.ok ? planConfig(node.value, { ...input, holdsVip }) : node;
+  if (!change.ok) return change;
+  const { planned, warnings, mismatch, recalled } = node.value;
+  assert.equal(mismatch, undefined);
+  const { before, isIntact } = change.value;
+  return {
+    ok: true,
+    value: {
+      ...change.value,
+      node: node.value,
+      isRepair: before ? !isIntact : recalled !== undefined,
+      leftOut: planned.leftOut,
+      warnings: [...warnings, ...change.value.warnings],
+    },
+  };
 }
 
 /** The plan, with the config after it as `text` and taken apart. */

@@ -17,6 +17,7 @@ export type Plant = (ports: AgentPorts) => Partial<AgentPorts>;
 export interface Surroundings {
   clock: Clock;
   transport: Transport;
+  kernel: AgentPorts["kernel"];
   hypervisor: Hypervisor;
   /** How long a look at the sources takes. */
   lookMs(): number;
@@ -61,11 +62,13 @@ export class AgentProcess {
         },
         decodeValue,
       ),
+      kernel: around.kernel,
       onArrival() {},
       store: {
-        load: () => run.facts && JSON.parse(run.facts),
+        load: () => ({ facts: run.facts && JSON.parse(run.facts) }),
         save: (facts) => {
           if (this.#step()) run.facts = JSON.stringify(facts);
+          return true;
         },
       },
       identity: { uuid: DEFAULT_UUID, isVm: true },

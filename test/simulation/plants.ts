@@ -33,7 +33,7 @@ export const PLANTS: [fault: string, breaks: Invariant, plant: Plant][] = [
     "config kept",
     ({ talos }) => ({ talos: { ...talos, configChangesSince: async () => [] } }),
   ],
-  ["forgets its open writes when it is killed", "config kept", forgetting("openWrites")],
+  ["forgets its open writes when it is killed", "config kept", forgetting("writes")],
   [
     "writes over a pending change",
     "config kept",

@@ -152,6 +152,7 @@ export class World {
       clock,
       log,
       transport: this.machined.transport,
+      kernel: this.node.netlink,
       hypervisor: this.hypervisor,
       lookMs: () => this.random.duration(3000),
       run: boot.run,

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { openChannels } from "../channels/index.ts";
 import { systemClock as clock } from "../host/clock.ts";
 import { readIdentity } from "../host/identity.ts";
+import { openKernelNetwork } from "../host/netlink/index.ts";
 import { sha256 } from "../host/sha256.ts";
 import { openStorage } from "../host/storage/storage.ts";
 import { createSearch } from "../loops/metadata/search.ts";
 import { type Agent, startAgent } from "../loops/start-agent.ts";
 import { describeError } from "../model/error.ts";
-import type { Search } from "../model/metadata.ts";
 import type { Status } from "../model/status.ts";
 import { decodeValue } from "../sources/decode.ts";
 import { openSources } from "../sources/index.ts";
@@ -41,18 +41,11 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   const channels = openChannels({ root, clock, log, qgaListen });
   const nameservers = () => talos.snapshot.current?.nameservers ?? [];
   const sources = openSources({ root, getGuestinfo: channels.getGuestinfo, nameservers });
-  // An exit in the middle of a device's read is not a clean one, so the last search is waited for.
-  let lastSearch: Promise<unknown> | undefined;
-  const searchSources = createSearch(sources, decodeValue);
-  const search: Search = (kinds, searchSignal) => {
-    const result = searchSources(kinds, searchSignal);
-    lastSearch = result;
-    return result;
-  };
   agent = startAgent(
     {
       talos,
-      search,
+      kernel: openKernelNetwork(),
+      search: createSearch(sources, decodeValue),
       onArrival: sources.onArrival,
       store: factStore(root, log),
       identity: readIdentity(root),
@@ -81,7 +74,8 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   await stopped;
   stop.abort();
   clock.after(STOP_PATIENCE_MS, () => process.exit(0));
-  await Promise.allSettled([channelsEnded, storage.closed, lastSearch]);
+  // An exit in the middle of a device's read is not a clean one, so the agent's last search is waited for.
+  await Promise.allSettled([channelsEnded, storage.closed, agent.stopped]);
   // A read of a hung device would keep the event loop alive.
   process.exit(0);
 }

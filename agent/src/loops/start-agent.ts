@@ -1,19 +1,20 @@
 import type { ChannelName } from "../model/channel.ts";
+import type { KernelNetwork } from "../model/kernel-network.ts";
 import type { ChannelContext, Clock, Logger, Talos } from "../model/ports.ts";
 import type { NodeView } from "../model/view.ts";
 import type { Watched } from "../model/watched.ts";
 import { Cell } from "../runtime/cell.ts";
-import { BootMemory, type FactStore } from "./boot-memory.ts";
-import { type ConfigureInputs, runConfigureLoop } from "./configure/configure-loop.ts";
-import { type MetadataLoop, startMetadataLoop } from "./metadata/metadata-loop.ts";
+import { type FactStore, openBootStore } from "./boot-store.ts";
+import { type ConfigureLoop, startConfigureLoop } from "./configure/configure-loop.ts";
+import { type MetadataLoop, type MetadataState, runMetadataLoop } from "./metadata/metadata-loop.ts";
 import { observeNode } from "./observe-node.ts";
-import { STARTING } from "./outcome.ts";
 import { announceStatus } from "./report/announce-status.ts";
 import { collectChannelReports } from "./report/channel-reports.ts";
 import { startReportLoop } from "./report/report-loop.ts";
 
-export interface AgentPorts extends Pick<MetadataLoop, "search" | "onArrival">, Pick<ConfigureInputs, "identity"> {
+export interface AgentPorts extends Pick<MetadataLoop, "search" | "onArrival">, Pick<ConfigureLoop, "identity"> {
   readonly talos: Talos;
+  readonly kernel: KernelNetwork;
   readonly store: FactStore;
   readonly environment: readonly string[];
   readonly sha256: (text: string) => string;
@@ -24,24 +25,24 @@ export interface AgentPorts extends Pick<MetadataLoop, "search" | "onArrival">, 
 export interface Agent {
   readonly view: Watched<NodeView>;
   statusSetter(channel: ChannelName): ChannelContext["setStatus"];
+  /** Resolves after the signal aborts, once no source is being read. */
+  readonly stopped: Promise<void>;
 }
 
-/** Starts both flows. They share only cells, so a failure to configure never stops reporting. */
+/** Wires the agent, for the service, the tests and the simulation alike. A failure to configure never stops reports. */
 export function startAgent(ports: AgentPorts, signal: AbortSignal): Agent {
-  const { talos, environment, clock, log } = ports;
-  const memory = new BootMemory(ports.store, clock.now());
-  const { channels, statusSetter } = collectChannelReports();
-  const outcome = new Cell(STARTING);
+  const { clock, log } = ports;
+  const boot = openBootStore(ports.store, clock.now());
+  const node = observeNode(ports.talos.snapshot, ports.environment, signal);
 
-  const node = observeNode(talos.snapshot, ports, memory, signal);
-  // The report loop subscribes first, so the other loops never see a report that is older than their Snapshot.
-  const view = startReportLoop({ node, outcome, channels, startedAt: memory.facts.startedAt, clock, log }, signal);
+  const metadata = new Cell<MetadataState>({ accepted: boot.metadata.current });
+  const configuring = { ...ports, node, metadata, memory: boot.memory, writes: boot.writes };
+  const { outcome, policy } = startConfigureLoop(configuring, signal);
+  const stopped = runMetadataLoop({ ...ports, policy, saved: boot.metadata }, metadata, signal);
+
+  const { channels, statusSetter } = collectChannelReports();
+  const { startedAt } = boot.memory.current;
+  const view = startReportLoop({ node, outcome, channels, startedAt, clock, log }, signal);
   announceStatus(view, log, signal);
-  const metadata = startMetadataLoop({ ...ports, node, memory }, signal);
-  void runConfigureLoop(
-    { talos, memory, clock, log, environment, sha256: ports.sha256, refused: new Map(), signal },
-    { node, metadata, report: () => view.current.report, identity: ports.identity },
-    outcome,
-  );
-  return { view, statusSetter };
+  return { view, statusSetter, stopped };
 }

@@ -7,3 +7,9 @@ export interface BackOff {
 export function backOffMs(attempt: number, { firstMs, longestMs }: BackOff): number {
   return Math.min(firstMs * 2 ** attempt, longestMs);
 }
+
+/** The earliest of several delays or times. */
+export function soonest(...times: readonly (number | undefined)[]): number | undefined {
+  const known = times.filter((time) => time !== undefined);
+  return known.length > 0 ? Math.min(...known) : undefined;
+}

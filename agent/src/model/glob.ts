@@ -23,6 +23,11 @@ export function matchesGlob(pattern: string, text: string): boolean {
   return tokens.slice(token).every((rest) => rest === "*");
 }
 
+/** Matching as in Talos's selectors, which know `*` alone. */
+export function matchesStars(pattern: string, text: string): boolean {
+  return matchesGlob(pattern.replace(/[?[]/g, "[$&]"), text);
+}
+
 function matchesCharacter(token: string, character: string): boolean {
   if (token.length === 1) return token === "?" || token === character;
   const negated = /^\[[!^]/.test(token);

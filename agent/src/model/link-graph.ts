@@ -42,16 +42,29 @@ export function renameLinks(links: readonly MatchedLink[], nameOf: (link: Matche
   });
 }
 
-/** Links from a ledger, under the names that their NICs have in this boot. */
-export function withCurrentNames(links: readonly MatchedLink[], present: readonly LinkStatus[]): MatchedLink[] {
-  const nics = present.filter(isPhysical);
-  const names = new Map(nics.map((nic) => [ownMac(nic), nic.name]));
-  const taken = new Set(names.values());
-  return renameLinks(links, (link) => {
-    if (link.kind !== "ethernet" || link.mac === "") return link.name;
-    // A NIC that is late or gone must not be mistaken for the one that now has its old name.
-    return names.get(link.mac) ?? (taken.has(link.name) ? macName(link.mac) : link.name);
-  });
+/** Recorded links, under the names that their NICs have in this boot. */
+export function withCurrentNames(links: readonly MatchedLink[], known: readonly LinkStatus[]): MatchedLink[] {
+  const names = new Map(known.filter(isPhysical).map((nic) => [ownMac(nic), nic.name]));
+  return renameLinks(links, (link) =>
+    link.kind === "ethernet" && link.mac ? (names.get(link.mac) ?? macName(link.mac)) : link.name,
+  );
+}
+
+/** By name, a key for each link that stays the same when the kernel renames a NIC. */
+export function linkKeys(links: readonly MatchedLink[]): Map<string, string> {
+  const macs = new Map(links.map((link) => [link.name, link.kind === "ethernet" ? link.mac : ""]));
+  const keyOf = (name: string) => macs.get(name) || name;
+  return new Map(
+    links.map((link) => [link.name, link.kind === "vlan" ? `${keyOf(link.parent)}.${link.vlanId}` : keyOf(link.name)]),
+  );
+}
+
+/** The names of `seeds` and of every link that one of them is built on. */
+export function withLowerLinks(links: readonly MatchedLink[], seeds: Iterable<string>): Set<string> {
+  const lower = new Map(links.map((link) => [link.name, lowerLinks(link)]));
+  const found = new Set(seeds);
+  for (const name of found) for (const below of lower.get(name) ?? []) found.add(below);
+  return found;
 }
 
 /** A link name of the kernel's greatest length that depends on the MAC alone. */

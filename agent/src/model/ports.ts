@@ -1,6 +1,6 @@
 import type { ProbeResult, SourceKind } from "./metadata.ts";
 import type { LogLevel } from "./settings.ts";
-import type { ConfigChange, ConfigState, ConfigVersions, Snapshot } from "./snapshot.ts";
+import type { ConfigChange, ConfigState, ConfigVersions, MetaKey, Snapshot } from "./snapshot.ts";
 import type { ChannelStatus } from "./status.ts";
 import type { NodeView } from "./view.ts";
 import type { Watched } from "./watched.ts";
@@ -56,8 +56,8 @@ export interface Talos extends NodeControl {
    * The oldest are missing if Talos no longer has them.
    */
   configChangesSince(since: ConfigVersions, signal: AbortSignal): Promise<readonly ConfigChange[]>;
-  /** Writes META key 0x0a, or deletes it. */
-  setMetaNetwork(value: string | undefined, signal: AbortSignal): Promise<void>;
+  /** Writes a key of META, or deletes it. */
+  setMeta(key: MetaKey, value: string | undefined, signal: AbortSignal): Promise<void>;
 }
 
 /** A file system of the node itself, as opposed to a pod's or the agent's container's. */

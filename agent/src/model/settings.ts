@@ -3,7 +3,7 @@ import { SOURCE_KINDS, type SourceKind } from "./metadata.ts";
 export type LogLevel = "debug" | "info" | "warn" | "error";
 
 export interface Settings {
-  readonly mode: "apply" | "report-only" | "release";
+  readonly mode: "apply" | "keep-config" | "report-only" | "release";
   /** Undefined unless the user chose: the ledger then narrows the choice. */
   readonly sources?: readonly SourceKind[];
   readonly follow: "boot" | "live";

@@ -24,6 +24,12 @@ export interface LinkStatus {
   readonly driver?: string;
   readonly busPath?: string;
   readonly pciId?: string;
+  /** The PCI vendor and product, as ids such as `0x15b3` and as names. */
+  readonly vendorId?: string;
+  readonly productId?: string;
+  readonly vendor?: string;
+  readonly product?: string;
+  readonly mtu?: number;
   readonly alias?: string;
   readonly altNames: readonly string[];
   /** The bond, bridge or VRF that holds this link. */
@@ -103,6 +109,10 @@ export interface ConfigChange {
   readonly previous?: ConfigVersion;
 }
 
+/** Talos reads `network` on the platform `metal`. The other two are among the keys that it leaves to users. */
+export const META_KEYS = { network: "0x0a", record: "0x0e", spareRecord: "0x0d" } as const;
+export type MetaKey = keyof typeof META_KEYS;
+
 /** The node as Talos sees it. A part that did not change keeps its identity from one Snapshot to the next. */
 export interface Snapshot {
   /** The release tag, such as `v1.12.6`. */
@@ -123,8 +133,8 @@ export interface Snapshot {
   readonly config: ConfigState;
   /** Ids of the running services, such as `kubelet`. Undefined if Talos does not tell. */
   readonly services?: readonly string[];
-  /** The META partition, undefined until it is loaded. `network` is the value of key 0x0a, if set. */
-  readonly meta?: { readonly network?: string };
+  /** The keys of META that we may use and that are set. Undefined until Talos has loaded the partition. */
+  readonly meta?: Readonly<Partial<Record<MetaKey, string>>>;
   /** The SMBIOS UUID, once Talos has read it. */
   readonly systemUuid?: string;
 }

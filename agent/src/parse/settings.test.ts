@@ -31,7 +31,11 @@ for (const [line, change] of [
 }
 
 for (const [line, change, warning] of [
-  ["MODE=relase", { mode: "report-only" }, /"relase" but must be one of apply, report-only, release; report-only/],
+  [
+    "MODE=relase",
+    { mode: "report-only" },
+    /"relase" but must be one of apply, keep-config, report-only, release; report-only/,
+  ],
   ["MODE=", { mode: "report-only" }, /report-only is used/],
   ["SOURCES=cdrom,floppy", { sources: [] }, /no source is read/],
   ["RECOVER_CONFIG=flase", { recoverConfig: false }, /false is used/],

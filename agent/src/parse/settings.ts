@@ -72,7 +72,7 @@ const vipLabel: Setting = {
 };
 
 const SETTINGS = new Map<string, Setting>([
-  ["MODE", choice("mode", "apply", "report-only", "release")],
+  ["MODE", choice("mode", "apply", "keep-config", "report-only", "release")],
   ["SOURCES", sources],
   ["FOLLOW", choice("follow", "boot", "live")],
   ["HOSTNAME", choice("hostname", "first-boot", "always", "never")],

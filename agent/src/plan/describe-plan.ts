@@ -2,10 +2,10 @@ import { MAIN, textAt } from "./config/config-values.ts";
 import { renderYaml } from "./config/render-yaml.ts";
 import type { Edit } from "./ledger/edits.ts";
 import { LEDGER_NAME } from "./ledger/ledger.ts";
-import type { Plan } from "./plan-config.ts";
+import type { ConfigPlan } from "./plan-config.ts";
 
 /** The agent's own changes as a diff. It has no context lines: those would be the user's secrets. */
-export function describePlan({ next, before, after }: Plan): string {
+export function describePlan({ next, before, after }: Pick<ConfigPlan, "next" | "before" | "after">): string {
   if (next === undefined) return "No change.\n";
   const only = (edits: readonly Edit[] = [], others: readonly Edit[] = []) => {
     const shared = new Set(others.map((edit) => JSON.stringify(edit)));

@@ -12,6 +12,7 @@ const ENTRY = {
 const USER = baseConfig({ network: vipNetwork() });
 const APPLIED = plan(USER, { network });
 const OTHER_UUID = "99999999-c3d4-4e5f-8a6b-7c8d9e0f1a2b";
+const OTHER_MAC = "00:50:56:bb:00:01";
 const nameIn = ({ ofKind }) => ofKind("HostnameConfig")[0].hostname;
 
 test("adds an entry by MAC beside the user's, and keeps every line", () => {
@@ -26,9 +27,14 @@ test("writes no ledger where it has nothing to add", () => {
   assert.equal(plan(USER, { network: "ethernets: {}", isNew: false }).next, undefined);
 });
 
-test("the config's content, not the Talos version, picks the shape of names", () => {
+test("a config that may be rolled back to Talos 1.11 gets names in that version's shape", () => {
   const search = "ethernets: {eth0: {dhcp4: true, nameservers: {addresses: [192.0.2.53], search: [example.com]}}}";
-  const old = plan(baseConfig({ version: "v1.10.9" }), { network: search, machine: { talosVersion: "v1.14.0" } });
+  const old = plan(baseConfig({ version: "v1.10.9" }), {
+    network: search,
+    machine: { talosVersion: "v1.14.0" },
+    isNew: false,
+    settings: { hostname: "always" },
+  });
   assert.deepEqual(old.documents, []);
   const { interfaces: _, ...names } = old.network;
   assert.deepEqual(names, { hostname: "node-1", nameservers: ["192.0.2.53"], searchDomains: ["example.com"] });
@@ -67,6 +73,7 @@ test("new metadata replaces our entry, and valid metadata without the address re
   const emptied = plan(APPLIED.text, { network: "ethernets: {}" });
   assert.equal(emptied.entries.length, 1);
   assert.equal(emptied.network.nameservers, undefined);
+  assert.deepEqual(emptied.ofKind("ResolverConfig"), []);
 });
 
 test("without metadata, what was applied stays: on renamed NICs and missing ones too", () => {
@@ -118,7 +125,10 @@ test("a clone sheds its parent's address and name, with or without metadata of i
   const own = plan(APPLIED.text, { ...clone, network: staticNetwork("192.0.2.22/24"), hostname: "node-2" });
   assert.doesNotMatch(own.text, /192\.0\.2\.21|node-1/);
   assert.equal(nameIn(own), "node-2");
-  const bare = plan(APPLIED.text, clone);
+  const bare = plan(APPLIED.text, {
+    ...clone,
+    machine: { uuid: OTHER_UUID, links: [nic(0, { mac: OTHER_MAC, permanentMac: OTHER_MAC })] },
+  });
   assert.doesNotMatch(bare.text, /192\.0\.2\.21|node-1/);
   assert.deepEqual(bare.ofKind("HostnameConfig"), [{ auto: "stable" }]);
 });
@@ -140,7 +150,7 @@ test("release gives back the user's bytes", () => {
   }
 });
 
-test("release leaves a joined node its name, and its address if it has no other", () => {
+test("release leaves a joined node its name, and its address even beside another", () => {
   const release = (addresses) => plan(APPLIED.text, { settings: { mode: "release" }, hasJoined: true, addresses });
   for (const only of [["192.0.2.21"], ["192.0.2.21", "2001:db8::21"]].map(release)) {
     assert.deepEqual([only.main, only.documents], [APPLIED.main, APPLIED.documents]);
@@ -148,7 +158,7 @@ test("release leaves a joined node its name, and its address if it has no other"
     assert.equal(plan(only.text, { settings: { mode: "release" }, hasJoined: true }).next, undefined);
   }
   const leased = release(["192.0.2.21", "198.51.100.7"]);
-  assert.equal(leased.entries.length, 1);
+  assert.deepEqual(leased.entries, APPLIED.entries);
   assert.equal(nameIn(leased), "node-1");
 });
 

@@ -75,6 +75,8 @@ forAll("nothing of the user's is lost", ({ text, applied }) => {
 });
 
 forAll("the outcome does not depend on earlier metadata", ({ text, applied, given, network, earlier }) => {
+  // A bond or bridge is left alone with one member of the user's only if the node has no address to lose by that.
+  fc.pre(!/stacked with/.test(applied.warnings.join()));
   const later = plan(plan(text, { ...given, network: earlier }).text, { ...given, network });
   assert.deepEqual([later.main, later.documents], [applied.main, applied.documents]);
 });

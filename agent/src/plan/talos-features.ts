@@ -3,6 +3,7 @@ import { documentsOfKind, type Value } from "./config/config-values.ts";
 /** What a Talos release can express beyond `machine.network.interfaces`, with the first release that can. */
 const FIRST_RELEASE = {
   dhcpDocuments: [1, 12, 0],
+  nameDocuments: [1, 12, 0],
   // 1.12.0 to 1.12.6 accept a route's table and then put the route in the main one.
   routeTables: [1, 12, 7],
   routingRules: [1, 13, 0],

@@ -132,7 +132,7 @@ test("a shutdown drains only when asked to", async (t) => {
 test("the META network key is written, and deleting it twice is no error", async (t) => {
   const { talos, node, clock } = await connectedClient(t);
   for (const value of ["addresses: []", undefined, undefined]) {
-    await clock.run(talos.setMetaNetwork(value, t.signal));
+    await clock.run(talos.setMeta("network", value, t.signal));
     assert.equal(node.metaNetwork, value);
   }
 });

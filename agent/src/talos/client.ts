@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { backOffMs } from "../model/back-off.ts";
 import type { Clock, Logger, Talos } from "../model/ports.ts";
+import { META_KEYS } from "../model/snapshot.ts";
 import { sleep } from "../runtime/sleep.ts";
 import { applyConfig, applyFirstConfig } from "./apply.ts";
 import { type CallContext, explain } from "./call.ts";
 import { readConfig } from "./config-history.ts";
-import { mounts, reboot, setMetaNetwork, shutdown } from "./control.ts";
+import { mounts, reboot, setMeta, shutdown } from "./control.ts";
 import { Mirror, RECONNECT, STEADY_MS } from "./mirror.ts";
 import type { Connection, Transport } from "./transport.ts";
 import { readRelease } from "./version.ts";
@@ -78,8 +79,8 @@ export function openTalos({ transport, clock, log }: ClientOptions, lifetime: Ab
       ask("apply the first config", signal, (context) => applyFirstConfig(context, transport, text)),
     configChangesSince: (since, signal) =>
       ask("read the config's history", signal, (context) => mirror.history.changesSince(context, since)),
-    setMetaNetwork: (value, signal) =>
-      ask("change the META network key", signal, (context) => setMetaNetwork(context, value)),
+    setMeta: (key, value, signal) =>
+      ask(`change META key ${META_KEYS[key]}`, signal, (context) => setMeta(context, key, value)),
     shutdown: ({ drain }, signal) => ask("shut down", signal, (context) => shutdown(context, drain)),
     reboot: (signal) => ask("reboot", signal, reboot),
     mounts: (signal) => ask("list the mounts", signal, mounts),

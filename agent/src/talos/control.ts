@@ -1,6 +1,6 @@
 import { AgentError } from "../model/error.ts";
 import type { Mount } from "../model/ports.ts";
-import type { Stage } from "../model/snapshot.ts";
+import { META_KEYS, type MetaKey, type Stage } from "../model/snapshot.ts";
 import { type CallContext, callMachine, hasCode } from "./call.ts";
 import { readConfig } from "./config-history.ts";
 import { machine } from "./gen/proto.js";
@@ -8,8 +8,6 @@ import { STAGE } from "./resources.ts";
 import { list } from "./state.ts";
 import { Code } from "./transport.ts";
 import { hasMaintenanceServer, readRelease } from "./version.ts";
-
-const META_NETWORK_KEY = 0x0a;
 
 export async function shutdown(context: CallContext, drain: boolean): Promise<void> {
   await callMachine(context, "Shutdown", machine.ShutdownRequest.encode({ force: !drain }).finish());
@@ -43,12 +41,13 @@ export async function mounts(context: CallContext): Promise<Mount[]> {
   }));
 }
 
-export async function setMetaNetwork(context: CallContext, text: string | undefined): Promise<void> {
+export async function setMeta(context: CallContext, key: MetaKey, text: string | undefined): Promise<void> {
   const value = text === undefined ? undefined : Buffer.from(text);
-  const request = machine.MetaRequest.encode({ key: META_NETWORK_KEY, value }).finish();
+  const request = machine.MetaRequest.encode({ key: Number(META_KEYS[key]), value }).finish();
   try {
     await callMachine(context, value ? "MetaWrite" : "MetaDelete", request);
   } catch (error) {
+    if (hasCode(error, Code.resourceExhausted)) throw new AgentError("refused", "META is full");
     if (value || !hasCode(error, Code.notFound)) throw error;
   }
 }

@@ -59,7 +59,7 @@ export class Mirror {
       services: new Collection(kinds.SERVICES, log),
       systemUuid: new Collection(kinds.SYSTEM_UUID, log),
       metaLoaded: new Collection(kinds.META_LOADED, log),
-      metaNetwork: new Collection(kinds.META_NETWORK, log),
+      metaKeys: new Collection(kinds.META_VALUES, log),
     };
     this.#of = of;
     // Without the operators, a VIP would pass for a lease.
@@ -68,7 +68,7 @@ export class Mirror {
 
   /** Watches until Talos goes away or the context's signal aborts, and then rejects. The caller then aborts that signal. */
   async follow(context: CallContext, release: Release): Promise<never> {
-    const first = Object.values(this.#of).filter((collection) => collection !== this.#of.metaNetwork);
+    const first = Object.values(this.#of).filter((collection) => collection !== this.#of.metaKeys);
     try {
       return await new Promise<never>((_, fail) => {
         const session = { context, release, awaited: new Set<Watchable>(first), delivered: new Set<Watchable>(), fail };
@@ -133,11 +133,11 @@ export class Mirror {
 
   /** Two watches keep no order between them. Begun earlier, this one could show a key as free that is not. */
   #watchMetaKeys(session: Session): void {
-    const { metaLoaded, metaNetwork } = this.#of;
+    const { metaLoaded, metaKeys } = this.#of;
     if (session.watchesMetaKeys || metaLoaded.items.length === 0) return;
     session.watchesMetaKeys = true;
-    if (this.snapshot.current === undefined) session.awaited.add(metaNetwork);
-    this.#keepWatching(session, metaNetwork).catch(session.fail);
+    if (this.snapshot.current === undefined) session.awaited.add(metaKeys);
+    this.#keepWatching(session, metaKeys).catch(session.fail);
   }
 
   /** Events that arrived together make one Snapshot, in the same turn of the event loop. */
@@ -158,7 +158,7 @@ export class Mirror {
     const name = of.hostname.items[0];
     const resolvers = of.resolvers.items[0];
     const config: ConfigState = kinds.configStateOf(of.configs.items);
-    const meta = kinds.withoutUndefined({ network: of.metaNetwork.items[0] });
+    const meta = Object.fromEntries(of.metaKeys.items);
     return kinds.withoutUndefined({
       talosVersion: release.tag,
       platform: release.platform,
@@ -174,7 +174,7 @@ export class Mirror {
       searchDomains: reuse(resolvers?.searchDomains ?? [], last?.searchDomains),
       config: reuse(config, last?.config),
       services: delivered.has(of.services) ? of.services.items : undefined,
-      meta: delivered.has(of.metaNetwork) ? reuse(meta, last?.meta) : undefined,
+      meta: delivered.has(of.metaKeys) ? reuse(meta, last?.meta) : undefined,
       systemUuid: of.systemUuid.items[0],
     });
   }

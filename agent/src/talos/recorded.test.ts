@@ -46,8 +46,18 @@ for (const version of ["v1.12.6", "v1.14.0-rc.1"]) {
       systemUuid: "11111111-2222-3333-4444-555555555555",
     });
     const mac = "52:54:00:12:34:56";
+    const pci = { vendorId: "0x1af4", productId: "0x1000", vendor: "Red Hat, Inc.", product: "Virtio network device" };
     const device = { mac, permanentMac: mac, driver: "virtio_net", busPath: "0000:00:06.0" };
-    assert.deepEqual(links[1], { name: "eth0", index: 2, type: "ether", kind: "", altNames: [], ...device });
+    assert.deepEqual(links[1], {
+      name: "eth0",
+      index: 2,
+      type: "ether",
+      kind: "",
+      altNames: [],
+      mtu: 1500,
+      ...device,
+      ...pci,
+    });
     const onEth0 = (items) => items.filter(({ link }) => link === "eth0").map((item) => Object.values(item).join(" "));
     assert.deepEqual(onEth0(addresses), [
       "10.0.2.10/32 eth0 global permanent",

@@ -9,6 +9,7 @@ import type {
   RouteStatus,
   Stage,
 } from "../model/snapshot.ts";
+import { META_KEYS } from "../model/snapshot.ts";
 import { bytesToText } from "../model/text.ts";
 import { type cosi, machine } from "./gen/proto.js";
 import { SpecFields } from "./spec-fields.ts";
@@ -51,6 +52,11 @@ export const LINKS = yamlKind<LinkStatus>("network", "LinkStatuses.net.talos.dev
     driver: spec.text("driver") || undefined,
     busPath: spec.text("busPath") || undefined,
     pciId: spec.text("pciID") || undefined,
+    vendorId: spec.text("vendorID") || undefined,
+    productId: spec.text("productID") || undefined,
+    vendor: spec.text("vendor") || undefined,
+    product: spec.text("product") || undefined,
+    mtu: spec.count("mtu") || undefined,
     alias: spec.text("alias") || undefined,
     altNames: spec.list("altNames"),
     masterIndex: spec.count("masterIndex") || undefined,
@@ -138,9 +144,10 @@ export const META_LOADED = yamlKind("runtime", "MetaLoads.runtime.talos.dev", (s
   spec.text("done") === "true" ? true : undefined,
 );
 
-export const META_NETWORK = yamlKind("runtime", "MetaKeys.runtime.talos.dev", (spec, id) =>
-  id === "0x0a" ? spec.text("value") : undefined,
-);
+export const META_VALUES = yamlKind("runtime", "MetaKeys.runtime.talos.dev", (spec, id) => {
+  const [name] = Object.entries(META_KEYS).find(([, key]) => key === id) ?? [];
+  return name === undefined ? undefined : ([name, spec.text("value")] as const);
+});
 
 export const SYSTEM_UUID = yamlKind(
   "hardware",

@@ -22,7 +22,10 @@ export interface InputOptions {
 
 export interface LoadedIntent {
   readonly intent: MatchedIntent;
+  /** As parsed, before it was tied to `links`. */
+  readonly unmatched: Intent;
   readonly links: readonly LinkStatus[];
+  readonly areLinksGuessed: boolean;
 }
 
 /** Reads the metadata that a command names, and ties it to the machine's NICs. */
@@ -34,7 +37,9 @@ export async function loadIntent({ source, links: linksPath, root }: InputOption
   const links = given ?? (source === undefined ? readSysfsLinks(root) : undefined);
   if (links && !links.ok) return links;
   const matched = matchLinks(intent.value, links && nicsOf(links.value));
-  return matched.ok ? accept({ intent: matched.value, links: links?.value ?? describedLinks(matched.value) }) : matched;
+  if (!matched.ok) return matched;
+  const described = links?.value ?? describedLinks(matched.value);
+  return accept({ intent: matched.value, unmatched: intent.value, links: described, areLinksGuessed: !links });
 }
 
 async function searchMachine(root: string): Promise<Result<Intent>> {

@@ -2,8 +2,8 @@ import { AgentError, NoAnswer } from "../../model/error.ts";
 import type { Clock, Talos } from "../../model/ports.ts";
 import { same } from "../../model/same.ts";
 import { type ConfigState, changesBetween, versionsOf } from "../../model/snapshot.ts";
-import type { BootMemory } from "../boot-memory.ts";
-import { DISPLACED, reviewWrites } from "./write-review.ts";
+import type { Slot } from "../boot-store.ts";
+import { DISPLACED, type OpenWrite, reviewWrites } from "./write-review.ts";
 
 // Talos replaces the whole config and has no compare-and-swap. So each write is noted under /run before it is sent,
 // and Talos's change history then shows whether it replaced the version that it was planned from.
@@ -13,31 +13,37 @@ const OPEN_WRITE_MS = 5 * 60_000;
 /** One that failed is over, unless the error was the connection's and not Talos's. */
 const FAILED_WRITE_MS = 2000;
 
+/** What the writer keeps across a restart of the agent. */
+export interface WriteLog {
+  readonly openWrites?: readonly OpenWrite[];
+  /** The hash of the config that Talos loaded from STATE. */
+  readonly firstConfig?: string;
+  /** Warnings about other writers' changes that a write of ours displaced. */
+  readonly displaced?: readonly string[];
+}
+
 export interface Writer {
   readonly talos: Talos;
-  readonly memory: BootMemory;
+  readonly writes: Slot<WriteLog>;
   readonly clock: Clock;
   readonly sha256: (text: string) => string;
 }
 
-/** Where other writers stand. */
-export interface Others {
-  /** What one has in flight: a write now would make a try permanent, or erase a staged change. */
-  readonly pending?: string;
-  /** A config that a write of ours replaced. Planning from it merges it back. */
-  readonly lost?: string;
+function note(writes: Slot<WriteLog>, change: WriteLog): void {
+  writes.set({ ...writes.current, ...change });
 }
 
 /** Checks the open writes. Undefined if Talos is ahead of `state`: the watch is about to show more. */
-export async function checkOthers(
+export async function checkConcurrentWrites(
   writer: Writer,
   state: ConfigState,
   signal: AbortSignal,
-): Promise<Others | undefined> {
-  const { talos, memory, clock } = writer;
-  const open = memory.facts.openWrites ?? [];
+): Promise<{ readonly pending?: string; readonly lost?: string; readonly warnings: readonly string[] } | undefined> {
+  const { talos, writes, clock } = writer;
+  const open = writes.current.openWrites ?? [];
   const [since, now] = [open[0]?.checked, versionsOf(state)];
-  if (since === undefined || same(since, now)) return { pending: await pendingChange(writer, state, signal) };
+  if (since === undefined || same(since, now))
+    return { pending: await pendingChange(writer, state, signal), warnings: writes.current.displaced ?? [] };
   const askedAt = clock.now();
   const history = await talos.configChangesSince(since, signal);
   const isAhead = history.some(({ id, current }) => current.version > now[id]);
@@ -45,21 +51,19 @@ export async function checkOthers(
 
   const { lost, torn, warnings, landed } = reviewWrites(open, history, writer.sha256);
   const unchecked = history.length < changesBetween(since, now) ? [DISPLACED.unchecked] : [];
-  const displaced = [...new Set([...(memory.facts.displaced ?? []), ...warnings, ...unchecked])];
-  memory.update({ displaced });
+  const displaced = [...new Set([...(writes.current.displaced ?? []), ...warnings, ...unchecked])];
+  note(writes, { displaced });
   const pending = torn ? undefined : await pendingChange(writer, state, signal);
   const left = open.filter((write) => !landed.includes(write) && askedAt <= write.until);
   // The next check can start from here only if this config is all that is left of the user's changes.
   if (lost === undefined && (pending === undefined || left.length === 0)) {
-    memory.update({ openWrites: left.map((write) => ({ ...write, checked: now })) });
+    note(writes, { openWrites: left.map((write) => ({ ...write, checked: now })) });
   }
-  // The user's own first config takes the place of a recovered one.
-  if (since.active === 0 && lost !== undefined) memory.update({ recovered: false });
-  return { lost, pending };
+  return { lost, pending, warnings: displaced };
 }
 
 async function pendingChange(
-  { talos, memory, sha256 }: Writer,
+  { talos, writes, sha256 }: Writer,
   { active, persistent }: ConfigState,
   signal: AbortSignal,
 ): Promise<string | undefined> {
@@ -67,35 +71,37 @@ async function pendingChange(
   if (persistent !== undefined) {
     return persistent.text === active.text ? undefined : "a config change in try or staged mode is pending";
   }
-  if (memory.facts.firstConfig === undefined) {
+  if (writes.current.firstConfig === undefined) {
     const history = active.version > 1 ? await talos.configChangesSince({ active: 1, persistent: 0 }, signal) : [];
     const first = [active, ...history.map(({ previous }) => previous)].find((config) => config?.version === 1);
-    if (first !== undefined) memory.update({ firstConfig: sha256(first.text) });
+    if (first !== undefined) note(writes, { firstConfig: sha256(first.text) });
   }
   // With no history left, the count has to do: a try and its rollback each add a version.
-  const { firstConfig } = memory.facts;
+  const { firstConfig } = writes.current;
   const isTrying = firstConfig === undefined ? active.version % 2 === 0 : firstConfig !== sha256(active.text);
   return isTrying ? "a config change in try mode is pending" : undefined;
 }
 
 /** Sends `text`, unless the config is no longer as `planned` has it. Returns whether it was sent. */
 export async function writeOver(
-  { talos, memory, clock, sha256 }: Writer,
+  { talos, writes, clock }: Writer,
   planned: ConfigState,
-  text: string,
+  { text, hash }: { readonly text: string; readonly hash: string },
   signal: AbortSignal,
 ): Promise<boolean> {
-  const [over, hash, askedAt] = [versionsOf(planned), sha256(text), clock.now()];
+  const [over, askedAt] = [versionsOf(planned), clock.now()];
   if (!same(versionsOf(await talos.readConfig(signal)), over)) return false;
   // Attempts that came to nothing would pile up for as long as Talos fails.
-  const earlier = (memory.facts.openWrites ?? []).filter((write) => askedAt <= write.until || !same(write.over, over));
+  const earlier = (writes.current.openWrites ?? []).filter(
+    (write) => askedAt <= write.until || !same(write.over, over),
+  );
   const keepOpen = (ms: number) =>
-    memory.update({ openWrites: [...earlier, { over, checked: over, hash, until: clock.now() + ms }] });
+    note(writes, { openWrites: [...earlier, { over, checked: over, hash, until: clock.now() + ms }] });
   keepOpen(OPEN_WRITE_MS);
   try {
     await (planned.active ? talos.applyConfig(text, signal) : talos.applyFirstConfig(text, signal));
   } catch (error) {
-    if (error instanceof AgentError && error.code === "refused") memory.update({ openWrites: earlier });
+    if (error instanceof AgentError && error.code === "refused") note(writes, { openWrites: earlier });
     else if (!(error instanceof NoAnswer)) keepOpen(FAILED_WRITE_MS);
     throw error;
   }

@@ -1,118 +1,112 @@
-import { staticAddresses } from "../../model/link-graph.ts";
-import type { GuestReport } from "../../model/report.ts";
-import { describeRefusal } from "../../model/result.ts";
+import { type BackOff, backOffMs } from "../../model/back-off.ts";
+import { describeError } from "../../model/error.ts";
+import { type ConfigureOutcome, STARTING } from "../../model/outcome.ts";
 import { keepIfSame } from "../../model/same.ts";
-import { isPhysical, type Snapshot } from "../../model/snapshot.ts";
+import { type ConfigState, versionsOf } from "../../model/snapshot.ts";
 import type { Watched } from "../../model/watched.ts";
-import { RECOVERY_WARNING } from "../../plan/config/recover-config.ts";
-import { hasMainDocument } from "../../plan/ledger/ownership.ts";
-import type { Machine } from "../../plan/plan-links.ts";
-import type { Cell } from "../../runtime/cell.ts";
-import { runWakeLoop } from "../../runtime/wake-loop.ts";
-import { answersFor, type MetadataState, sourcesOf } from "../metadata/metadata-loop.ts";
-import type { NodeState } from "../observe-node.ts";
-import { type ConfigureOutcome, soonest, type Verdict } from "../outcome.ts";
-import type { ConfigureContext, Situation } from "./configure-context.ts";
-import { nodeConfigurer } from "./configure-node.ts";
-import { configureUnconfigured, dropMetaNetwork } from "./configure-unconfigured.ts";
-import { metadataInUse } from "./metadata-in-use.ts";
-import { SteadyFlag } from "./write-pace.ts";
+import { readConfig } from "../../plan/config/config-text.ts";
+import { decide } from "../../plan/decide/decide.ts";
+import { type ActionResult, afterAction, type Memory } from "../../plan/decide/memory.ts";
+import { sourcePolicyOf } from "../../plan/decide/plan-input.ts";
+import type { SourcePolicy } from "../../plan/decide/source-policy.ts";
+import type { CheckedAction, ConcurrentWrites, Inputs, ObservedNode } from "../../plan/decide/types.ts";
+import { Cell } from "../../runtime/cell.ts";
+import type { Slot } from "../boot-store.ts";
+import type { MetadataState } from "../metadata/metadata-loop.ts";
+import { settingsUnder } from "../observe-node.ts";
+import { buriedConfigIn } from "./buried-config.ts";
+import { carryOut, type Effects, failureOf } from "./carry-out.ts";
+import { checkConcurrentWrites } from "./config-writer.ts";
 
-/** A source that is slow, such as a seed on a network that is down, must not hold up a repair or a clone for longer. */
-const SOURCE_PATIENCE_MS = 2000;
-/** The kinds of link that the agent may write or a user's config may name. Pods' links come and go all the time. */
-const NODE_LINK_KINDS = new Set(["", "bond", "bridge", "vlan", "vrf"]);
+const AFTER_FAULT: BackOff = { firstMs: 250, longestMs: 30_000 };
 
-export interface ConfigureInputs {
-  readonly node: Watched<NodeState>;
+export interface ConfigureLoop extends Effects, Pick<Inputs, "identity"> {
+  readonly node: Watched<ObservedNode>;
   readonly metadata: Watched<MetadataState>;
-  readonly report: () => GuestReport | undefined;
-  readonly identity: { readonly uuid?: string; readonly isVm: boolean };
+  readonly memory: Slot<Memory>;
+  /** The process's environment, as `NAME=value` lines. */
+  readonly environment: readonly string[];
 }
 
-export function runConfigureLoop(
-  context: ConfigureContext,
-  inputs: ConfigureInputs,
-  outcome: Cell<ConfigureOutcome>,
-): Promise<void> {
-  const { memory, clock, log } = context;
-  const configureNode = nodeConfigurer(context);
-  const vip = new SteadyFlag();
-  const publish = (change: Partial<ConfigureOutcome>) =>
-    outcome.set(keepIfSame(outcome.current, { ...outcome.current, ...change }));
+export interface Configurer {
+  readonly outcome: Watched<ConfigureOutcome>;
+  readonly policy: Watched<SourcePolicy>;
+}
 
-  const step = async (node: NodeState, situation: Situation, patienceMs: number): Promise<Verdict | undefined> => {
-    if (!situation.snapshot.links.some(isPhysical)) return { state: "waiting", cause: "for a NIC", unsettled: true };
-    if (node.config?.ok === false) return { state: "refused", cause: describeRefusal(node.config.refusal) };
-    if (patienceMs > 0)
-      return { state: "waiting", cause: "for the metadata sources", unsettled: true, retryMs: patienceMs };
-    if (node.config === undefined || !hasMainDocument(node.config.value)) {
-      return configureUnconfigured(context, situation, inputs.metadata.current.userData);
-    }
-    const verdict = await configureNode(situation, node.config.value);
-    // Only once the config holds the address, or is known not to want it.
-    const isDecided = situation.intent !== undefined || node.ledger !== undefined || node.settings.mode === "release";
-    const isResting = verdict !== undefined && verdict.state !== "waiting" && verdict.state !== "refused";
-    if (isResting && isDecided && node.settings.mode !== "report-only") await dropMetaNetwork(context, situation);
-    return verdict;
-  };
+/** Calls `decide` within each event, and starts its actions. A slow action holds up only those of its own type. */
+export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Configurer {
+  const { memory, clock, log } = loop;
+  const outcome = new Cell(STARTING);
+  const running = new Set<CheckedAction["type"]>();
+  let concurrentWrites: ConcurrentWrites | undefined;
+  let cancelTimer: (() => void) | undefined;
+  let faults = 0;
+  const policy = new Cell(sourcePolicyOf(readInputs(), memory.current));
 
-  const pass = async (): Promise<number | undefined> => {
-    const node = inputs.node.current;
-    const { snapshot, settings } = node;
-    if (snapshot === undefined) return undefined;
-    const ageMs = clock.now() - memory.facts.startedAt;
-    const { look: last } = inputs.metadata.current;
-    const answers = last !== undefined && answersFor(last, sourcesOf(node, memory));
-    // Once pods may run, a look that the ledger or the settings rule out is not made again in this boot.
-    const look = answers
-      ? last
-      : last && !last.provisional && memory.facts.hasJoined
-        ? { kinds: [], provisional: false }
+  function readInputs(): Inputs {
+    const { identity, sha256 } = loop;
+    const node = loop.node.current;
+    const { accepted, userData } = loop.metadata.current;
+    const origin =
+      node.snapshot?.stage === "maintenance" && node.settings.recoverConfig
+        ? accepted?.intent?.source.origin
         : undefined;
-    const { intent, trouble, warnings } = metadataInUse(look, snapshot, inputs.identity.isVm, ageMs);
-    const machine = machineOf(snapshot, inputs.identity.uuid, context.sha256);
-    const own = memory.facts.ledger;
-    publish({ addresses: staticAddresses((intent?.network ?? own?.wanted)?.links ?? []) });
+    const buriedConfig = userData && origin !== undefined ? buriedConfigIn(userData, origin) : undefined;
+    return { node, metadata: accepted, buriedConfig, concurrentWrites, identity, outcome: outcome.current, sha256 };
+  }
 
-    const report = inputs.report();
-    const vipMs = settings.vipLabel && report ? vip.observe(report.vips.length > 0, clock.now()) : undefined;
-    const addresses = report?.addresses.filter(({ origin }) => origin !== "vip").map(({ ip }) => ip) ?? [];
-    const situation = { snapshot, settings, machine, intent, nameOnly: look?.nameOnly, addresses, holdsVip: vip.value };
-    const verdict = await step(node, situation, look === undefined ? SOURCE_PATIENCE_MS - ageMs : 0);
-    // The watch is about to show a write, ours or another's. The timer is for when it does not.
-    if (verdict === undefined) return 1000;
+  function step(): void {
+    cancelTimer?.();
+    if (signal.aborted) return;
+    const now = clock.now();
+    let retryAt: number | undefined;
+    try {
+      const decision = decide(readInputs(), memory.current, now);
+      memory.set(decision.memory);
+      // The report has to know an address as the node's own before the kernel shows it.
+      outcome.set(keepIfSame(outcome.current, decision.outcome));
+      policy.set(keepIfSame(policy.current, decision.sources));
+      for (const action of decision.actions) if (!running.has(action.type)) void run(action);
+      retryAt = decision.retryAt;
+      faults = 0;
+    } catch (error) {
+      outcome.set(keepIfSame(outcome.current, { ...outcome.current, state: "waiting", cause: describeError(error) }));
+      retryAt = now + backOffMs(faults++, AFTER_FAULT);
+    }
+    cancelTimer = retryAt === undefined ? undefined : clock.after(Math.max(1, Math.ceil(retryAt - now)), step);
+  }
 
-    const shown = trouble && verdict.state !== "refused" && settings.mode !== "release" ? trouble : verdict;
-    publish({
-      state: shown.state,
-      cause: shown.cause,
-      source: look?.intent?.source.origin ?? look?.refusal?.source ?? null,
-      warnings: [...(memory.facts.recovered ? [RECOVERY_WARNING] : []), ...warnings, ...(verdict.warnings ?? [])],
-      settled: outcome.current.settled || !shown.unsettled,
-      metadataRefused: trouble?.state === "refused",
-      redact: look?.intent?.redact ?? [],
-    });
-    return soonest(verdict.retryMs, trouble?.retryMs, vipMs);
-  };
+  async function run(action: CheckedAction): Promise<void> {
+    running.add(action.type);
+    const result = await (action.type === "review" ? review(action.state) : carryOut(action, loop, signal)).catch(
+      (error: unknown): ActionResult => ({ failure: failureOf(error) }),
+    );
+    running.delete(action.type);
+    if (signal.aborted) return;
+    if (result.failure) log.debug("an action failed", { type: action.type, cause: result.failure.cause });
+    memory.set(afterAction(memory.current, action, result, clock.now()));
+    step();
+  }
 
-  const onFailure = (cause: string) => publish({ state: "waiting", cause });
-  return runWakeLoop(
-    { name: "configure", clock, log, inputs: [inputs.node, inputs.metadata], pass, onFailure },
-    context.signal,
-  );
-}
+  async function review(state: ConfigState): Promise<ActionResult> {
+    const found = await checkConcurrentWrites(loop, state, signal);
+    if (found === undefined) return {};
+    const { config: active } = loop.node.current;
+    const parse = (text: string) => {
+      const read = readConfig(text, active?.ok ? active.value : undefined);
+      const config = read.ok ? read.value : undefined;
+      return { text, config, settings: settingsUnder(config, loop.environment).settings };
+    };
+    concurrentWrites = {
+      ...found,
+      versions: versionsOf(state),
+      lost: found.lost === undefined ? undefined : parse(found.lost),
+    };
+    return {};
+  }
 
-function machineOf(snapshot: Snapshot, uuid: string | undefined, sha256: Machine["sha256"]): Machine {
-  const fromPlatform = [...snapshot.addressSpecs, ...snapshot.operators].filter(
-    ({ layer }) => layer === "platform" || layer === "cmdline",
-  );
-  return {
-    talosVersion: snapshot.talosVersion,
-    links: snapshot.links.filter((link) => NODE_LINK_KINDS.has(link.kind)),
-    platformLinks: [...new Set(fromPlatform.map(({ link }) => link))],
-    uuid: uuid ?? snapshot.systemUuid,
-    hostname: [snapshot.hostname, snapshot.domain].filter(Boolean).join("."),
-    sha256,
-  };
+  for (const input of [loop.node, loop.metadata]) input.subscribe(step, signal);
+  signal.addEventListener("abort", () => cancelTimer?.(), { once: true });
+  step();
+  return { outcome, policy };
 }

@@ -1,8 +1,25 @@
-import type { ConfigChange } from "../../model/snapshot.ts";
-import type { OpenWrite } from "../boot-memory.ts";
+import type { ConfigChange, ConfigVersions } from "../../model/snapshot.ts";
 
 // Talos shows an apply as a save and then an activation. A try has only the activation, and a staged change only the
-// save. Up to Talos 1.12 the halves of two applies can interleave.
+// save. Up to Talos 1.12 the halves of two applies can interleave. The plainest race goes like this:
+//
+//   the agent reads A          active 1 = A
+//   the user applies B         persistent 1 = B, active 2 = B
+//   the agent applies A+ours   persistent 2 = A+ours, active 3 = A+ours
+//
+// The open write says that A+ours was planned from version 1, and the history shows that it replaced version 2. So B
+// is `lost`, and the next write is B+ours.
+
+/** A write whose effect on concurrent writers has yet to be checked. */
+export interface OpenWrite {
+  /** The configs that it was planned from. */
+  readonly over: ConfigVersions;
+  /** Up to these versions it is known not to have taken effect. */
+  readonly checked: ConfigVersions;
+  readonly hash: string;
+  /** It takes effect by then, or never. */
+  readonly until: number;
+}
 
 export const DISPLACED = {
   try: "a config change in try mode began just as the agent wrote, and was ended early",

@@ -1,6 +1,10 @@
 import type { Cidr, Ip } from "../../model/address.ts";
+import { addressesOfTalos } from "../../model/address-origin.ts";
+import { soonest } from "../../model/back-off.ts";
 import { CHANNEL_NAMES, type ChannelName, perChannel } from "../../model/channel.ts";
 import { describeError } from "../../model/error.ts";
+import type { NodeState } from "../../model/node-state.ts";
+import type { ConfigureOutcome } from "../../model/outcome.ts";
 import type { Clock, Logger } from "../../model/ports.ts";
 import { boundWarnings } from "../../model/quote.ts";
 import type { GuestReport } from "../../model/report.ts";
@@ -8,11 +12,8 @@ import { keepIfSame } from "../../model/same.ts";
 import type { ChannelStatus, Status } from "../../model/status.ts";
 import type { NodeView } from "../../model/view.ts";
 import type { Watched } from "../../model/watched.ts";
-import { addressesOfTalos } from "../../report/address-origin.ts";
 import { buildReport } from "../../report/build-report.ts";
 import { Cell } from "../../runtime/cell.ts";
-import type { NodeState } from "../observe-node.ts";
-import { type ConfigureOutcome, soonest } from "../outcome.ts";
 import type { ChannelReports } from "./channel-reports.ts";
 
 /** CAPMOX waits for `cloud-init status` to stop saying `running`, and the cluster's bootstrap waits for CAPMOX. */
@@ -48,7 +49,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
     if (inputs.every((input, index) => input === reportInputs[index])) return;
     reportInputs = inputs;
     for (const { vip } of snapshot.operators) if (vip !== undefined) vips.add(vip);
-    ofTalos = addressesOfTalos(snapshot, ofTalos);
+    ofTalos = addressesOfTalos(snapshot, ofTalos, metadata);
     try {
       report = keepIfSame(report, buildReport(snapshot, settings, { metadata, vips: [...vips], ofTalos }));
     } catch (error) {

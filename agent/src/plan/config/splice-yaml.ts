@@ -58,11 +58,27 @@ function patchMap(source: Source, map: YAMLMap, from: Record<string, unknown>, t
 
 function patchSeq(source: Source, seq: YAMLSeq, from: readonly unknown[], to: readonly unknown[]): void {
   let next = 0;
-  const kept = from.map((item) => next < to.length && same(item, to[next]) && ++next > 0);
+  const kept = from.map((item, index) => {
+    const target = to[next];
+    const isLater = () => from.slice(index + 1).some((later) => same(later, target));
+    const stays =
+      next < to.length &&
+      (same(item, target) ||
+        (isShrunk(item, target) && !isLater() && patchCollection(source, seq.items[index], item, target)));
+    if (stays) next++;
+    return stays;
+  });
   const spans = seq.items.map(
     (item) => [seq.flow ? startOf(item) : dashOf(source, item), endOf(source, item)] as const,
   );
   changeItems(source, seq, spans, kept, next < to.length ? to.slice(next) : undefined);
+}
+
+/** True for an entry that has lost some fields, but not its first: that one shares its line with the list's dash. */
+function isShrunk(from: unknown, to: unknown): boolean {
+  if (!isRecord(from) || !isRecord(to)) return false;
+  const [first = ""] = Object.keys(from);
+  return same(from[first], to[first]) && Object.keys(to).every((key) => key in from);
 }
 
 /** Removes the items that are not kept, and adds the items of `added` after the last one. */

@@ -1,5 +1,6 @@
 import { isRecord, same } from "../../model/same.ts";
-import { kindOf, listAt, type Value, valueAt, withoutEmpty } from "../config/config-values.ts";
+import { kindOf, listAt, MAIN, type Value, valueAt } from "../config/config-values.ts";
+import { additionsTo, isAsWritten } from "./shared-entry.ts";
 
 type Fields = Readonly<Record<string, Value>>;
 
@@ -8,7 +9,7 @@ export type Path = readonly [kind: string, ...keys: string[]];
 
 /** One reversible change to a config. The ledger stores these, so their shape is part of its format. */
 export type Edit =
-  /** A map or list made to hold later edits. `wasNull`: its key was there already, with no value. */
+  /** A map, list or document made to hold later edits. `wasNull`: its key was there already, with no value. */
   | { readonly op: "create"; readonly path: Path; readonly wasNull?: boolean }
   /** Fields that only make sense together, set on a map. `was` has the earlier values of those that had one. */
   | { readonly op: "set"; readonly path: Path; readonly value: Fields; readonly was?: Fields }
@@ -48,32 +49,36 @@ export class Draft {
     this.edits.push({ op: "document", value });
   }
 
-  /** Takes back each of `edits` that is still as it was made. Returns false if any was not: that one is the user's. */
-  undo(edits: readonly Edit[]): boolean {
+  /** Takes back each of `edits` that is still as it was made, and returns those. The others are the user's now. */
+  undo(edits: readonly Edit[]): Edit[] {
     return edits
       .toReversed()
-      .map((edit) => this.#undoOne(edit))
-      .every(Boolean);
+      .filter((edit) => this.#undoOne(edit))
+      .reverse();
   }
 
   #undoOne(edit: Edit): boolean {
     if (edit.op === "document") {
-      const index = this.documents.findLastIndex(sameAs(edit.value));
+      const index = this.documents.findLastIndex((document) => isAsWritten(document, edit.value));
       if (index >= 0) this.documents[index] = undefined;
       return index >= 0;
     }
     const current = this.get(edit.path);
     if (edit.op === "create") {
-      if (same(current, {}) || same(current, [])) this.#put(edit.path, edit.wasNull ? null : undefined);
+      const isEmpty = [{}, [], emptyDocument(edit.path[0])].some((empty) => same(current, empty));
+      if (isEmpty) this.#put(edit.path, edit.wasNull ? null : undefined);
       return true;
     }
     if (edit.op === "append") {
-      const index = listAt(current).findLastIndex(sameAs(edit.value));
-      if (index >= 0) this.#put(edit.path, listAt(current).toSpliced(index, 1));
-      return index >= 0;
+      const entries = listAt(current);
+      const exact = entries.findLastIndex((entry) => isAsWritten(entry, edit.value));
+      const index = exact >= 0 ? exact : entries.findLastIndex((entry) => additionsTo(edit.value, entry));
+      if (index < 0) return false;
+      this.#put(edit.path, entries.toSpliced(index, 1, ...(additionsTo(edit.value, entries[index]) ?? [])));
+      return true;
     }
     const fields = Object.entries(edit.value);
-    if (!isRecord(current) || !fields.every(([key, value]) => key in current && sameAs(value)(current[key])))
+    if (!isRecord(current) || !fields.every(([key, value]) => key in current && isAsWritten(current[key], value)))
       return false;
     this.#put(
       edit.path,
@@ -85,11 +90,15 @@ export class Draft {
   #create(path: Path, empty: Value): Value {
     const [kind, ...keys] = path;
     const current = this.get(path);
-    if (keys.length === 0 || (current !== undefined && current !== null)) return current;
-    this.#create([kind, ...keys.slice(0, -1)], {});
-    this.#put(path, empty);
+    if (current !== undefined && current !== null) return current;
+    if (keys.length === 0) {
+      this.documents.push(emptyDocument(kind));
+    } else {
+      this.#create([kind, ...keys.slice(0, -1)], {});
+      this.#put(path, empty);
+    }
     this.edits.push({ op: "create", path, wasNull: current === null || undefined });
-    return empty;
+    return this.get(path);
   }
 
   #put([kind, ...keys]: Path, value: Value): void {
@@ -102,10 +111,19 @@ export class Draft {
   }
 }
 
-/** `talosctl patch` writes the whole config again, with some empty fields added and others dropped. */
-function sameAs(recorded: Value): (value: Value) => boolean {
-  const essence = withoutEmpty(recorded);
-  return (value) => same(value, recorded) || (essence !== undefined && same(withoutEmpty(value), essence));
+function emptyDocument(kind: string): Value {
+  return kind === MAIN ? { machine: {} } : { apiVersion: "v1alpha1", kind };
+}
+
+/** Documents that hold `edits` and nothing else. */
+export function documentsOf(edits: readonly Edit[]): Value[] {
+  const draft = new Draft([]);
+  for (const edit of edits) {
+    if (edit.op === "document") draft.addDocument(edit.value);
+    if (edit.op === "append") draft.append(edit.path, [edit.value]);
+    if (edit.op === "set") draft.set(edit.path, edit.value);
+  }
+  return draft.documents;
 }
 
 /** A copy of `root` with `value` at `keys`, or without that key if `value` is undefined. */

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import fc from "fast-check";
-import { partsOf, plan, staticNetwork, tryPlan } from "../../../../test/rigs/planning.ts";
-import { isOurMetaNetwork } from "../render/meta-network.ts";
+import { NICS, partsOf, plan, staticNetwork, tryPlan } from "../../../../test/rigs/planning.ts";
+import { readRecordSlot, recordValue } from "../record/meta-record.ts";
+import { isOurMetaNetwork, metaNetwork, readMetaNetwork } from "../render/meta-network.ts";
 
 const stored = (name) => readFileSync(new URL(`../../../../test/fixtures/stored/${name}`, import.meta.url), "utf8");
 const CONFIG = stored("ledger-1.yaml");
@@ -16,13 +17,47 @@ const AS_STORED = {
   settings: { pinNodeIp: true, vipLabel: { key: "example.com/vip", value: "true" } },
 };
 
-test("format 1 opens whole: it needs no write, releases exactly, and repairs", () => {
-  const user = stored("ledger-1-user.yaml");
-  const opened = plan(CONFIG, AS_STORED);
-  assert.equal(opened.next, undefined);
-  assert.equal(plan(CONFIG, { settings: { mode: "release" } }).text, user);
-  const repaired = plan(user, { ...AS_STORED, remembered: opened.before });
-  assert.deepEqual([repaired.main, repaired.documents], [opened.main, opened.documents]);
+for (const format of [1, 2]) {
+  test(`format ${format} opens whole: it needs no write, releases exactly, and repairs`, () => {
+    const [config, user] = [stored(`ledger-${format}.yaml`), stored("ledger-1-user.yaml")];
+    // Format 1 is first migrated: the test below.
+    const opened = plan(plan(config, AS_STORED).text, AS_STORED);
+    assert.equal(opened.next, undefined);
+    assert.equal(opened.text === config, format === 2);
+    assert.equal(plan(config, { settings: { mode: "release" } }).text, user);
+    const repaired = plan(user, { ...AS_STORED, holdsVip: true, remembered: plan(config, AS_STORED).before });
+    assert.deepEqual([repaired.main, repaired.documents], [opened.main, opened.documents]);
+  });
+}
+
+test("format 1 is written again only to move its name servers out of a ResolverConfig's way", () => {
+  const [before, after] = [partsOf(CONFIG), plan(CONFIG, AS_STORED)];
+  const { nameservers, searchDomains, ...network } = before.network;
+  assert.deepEqual(after.main, { ...before.main, machine: { ...before.main.machine, network } });
+  assert.deepEqual(after.documents.slice(0, -1), before.documents);
+  assert.deepEqual(after.ofKind("ResolverConfig"), [
+    { nameservers: nameservers.map((address) => ({ address })), searchDomains: { domains: searchDomains } },
+  ]);
+  const withoutResolvers = withLedger(
+    JSON.stringify({
+      ...LEDGER,
+      wanted: { ...LEDGER.wanted, nameservers: [], search: [] },
+      edits: LEDGER.edits.filter(({ value }) => !value?.nameservers && !value?.searchDomains),
+    }),
+  );
+  assert.equal(plan(withoutResolvers, AS_STORED).next, undefined);
+});
+
+test("a record of format 1 opens whole, and gives the config what the ledger would", () => {
+  const { record } = readRecordSlot({ record: stored("record-1.txt") });
+  assert.equal(recordValue(record), stored("record-1.txt"));
+  const restored = plan(stored("ledger-1-user.yaml"), { ...AS_STORED, holdsVip: true, stored: record });
+  const expected = partsOf(stored("ledger-2.yaml"));
+  assert.deepEqual([restored.main, restored.documents], [expected.main, expected.documents]);
+});
+
+test("a META network value of format 1 opens whole", () => {
+  assert.equal(metaNetwork(readMetaNetwork(stored("meta-1.yaml"), NICS)), stored("meta-1.yaml"));
 });
 
 test("a META value is ours by its mark alone", () => {
@@ -31,11 +66,11 @@ test("a META value is ours by its mark alone", () => {
 });
 
 test("a line that talosctl patch has repeated reads as one", () => {
-  assert.equal(plan(CONFIG.replace(LINE, "$&$&"), AS_STORED).next, undefined);
+  assert.equal(plan(stored("ledger-2.yaml").replace(LINE, "$&$&"), AS_STORED).next, undefined);
 });
 
 for (const [fault, text, reason] of [
-  ["a newer format", withLedger(JSON.stringify({ ...LEDGER, v: 2 })), /format 2 is from a newer agent/],
+  ["a newer format", withLedger(JSON.stringify({ ...LEDGER, v: 3 })), /format 3 is from a newer agent/],
   ["no format", withLedger(JSON.stringify({ ...LEDGER, v: undefined })), /damaged/],
   ["cut JSON", withLedger(JSON.stringify(LEDGER).slice(0, 99)), /not valid JSON/],
   ["a bad address", withLedger(JSON.stringify(LEDGER).replace("192.0.2.53", "192.0.2.533")), /damaged/],

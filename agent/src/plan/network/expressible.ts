@@ -1,7 +1,8 @@
 import { contains } from "../../model/address.ts";
-import type { MatchedLink, Route, RoutingRule } from "../../model/intent.ts";
+import type { Route, RoutingRule } from "../../model/intent.ts";
 import { MAIN_TABLE } from "../../model/intent.ts";
 import { lowerLinks } from "../../model/link-graph.ts";
+import type { WantedLink } from "../../model/wanted.ts";
 import { needs, supports } from "../talos-features.ts";
 
 /** Talos names each table that it can use; 253 to 255 are the kernel's own. */
@@ -9,7 +10,7 @@ const LAST_TABLE = 252;
 export const LAST_RULE_PRIORITY = 32765;
 
 export interface Network {
-  readonly links: readonly MatchedLink[];
+  readonly links: readonly WantedLink[];
   readonly rules: readonly RoutingRule[];
 }
 
@@ -70,7 +71,7 @@ function obstacleTo(table: number, isVrf: boolean, rules: readonly RoutingRule[]
 }
 
 /** Puts a member's routes in its VRF's table, and a VRF's routes on the member through which their gateway lies. */
-function withVrfRoutes(links: readonly MatchedLink[]): MatchedLink[] {
+function withVrfRoutes(links: readonly WantedLink[]): WantedLink[] {
   const tableOf = new Map<string, number>();
   const routes = new Map<string, Route[]>(
     links.map((link) => [link.name, link.kind === "vrf" ? [] : [...link.routes]]),

@@ -1,5 +1,6 @@
 import { contains, defaultRoute, familyOf, hostCidr } from "../../model/address.ts";
-import type { MatchedLink, Route } from "../../model/intent.ts";
+import type { Route } from "../../model/intent.ts";
+import type { WantedLink } from "../../model/wanted.ts";
 
 /** The metrics of Talos's own metadata readers. With the same ones, its routes and ours collapse into one. */
 const PLATFORM_METRIC = { 4: 1024, 6: 2048 } as const;
@@ -7,7 +8,7 @@ const PLATFORM_METRIC = { 4: 1024, 6: 2048 } as const;
 const KERNEL_METRIC = { 4: 0, 6: 1024 } as const;
 
 /** Adds the link routes that on-link gateways need, as Talos has no such flag, and gives every route a metric. */
-export function completeRoutes(given: readonly MatchedLink[]): MatchedLink[] {
+export function completeRoutes(given: readonly WantedLink[]): WantedLink[] {
   const links = given.map((link) => ({ ...link, routes: [...gatewayRoutes(link), ...link.routes] }));
   const keyOf = (route: Route) => `${route.table} ${route.to}`;
   const dhcpKey = keyOf({ to: defaultRoute(4) });
@@ -48,7 +49,7 @@ export function completeRoutes(given: readonly MatchedLink[]): MatchedLink[] {
     });
 }
 
-function gatewayRoutes(link: MatchedLink): Route[] {
+function gatewayRoutes(link: WantedLink): Route[] {
   const present = new Set(
     link.routes.filter((route) => route.via === undefined).map((route) => `${route.table} ${route.to}`),
   );

@@ -1,5 +1,5 @@
-import type { MatchedLink } from "../../model/intent.ts";
 import { type LinkStatus, ownMac } from "../../model/snapshot.ts";
+import type { WantedLink } from "../../model/wanted.ts";
 import type { Value } from "../config/config-values.ts";
 import { acceptedBondOptions } from "./bond-options.ts";
 
@@ -22,28 +22,30 @@ export function macField(mac: string, present: readonly LinkStatus[]): "permanen
  * NICs' default DHCP running. NICs are selected by MAC, so the entries outlive a renaming and do nothing on a clone.
  */
 export function interfaceEntries(
-  links: readonly MatchedLink[],
+  links: readonly WantedLink[],
   present: readonly LinkStatus[],
+  isConfigured: (name: string) => boolean,
   warnings: string[],
 ): Value[] {
   const byName = new Map(links.map((link) => [link.name, link]));
   const bridgeOf = new Map(
     links.flatMap((link) => (link.kind === "bridge" ? link.members.map((name) => [name, link.name]) : [])),
   );
-  const selectorOf = (link: MatchedLink | undefined) =>
+  const selectorOf = (link: WantedLink | undefined) =>
     link?.kind === "ethernet" && link.mac !== ""
       ? { [macField(link.mac, present)]: link.mac, physical: true }
       : undefined;
   const vlansOn = new Map<string, Value[]>();
   for (const link of links) {
-    if (link.kind !== "vlan") continue;
+    if (link.kind !== "vlan" || link.isUsers) continue;
     vlansOn.set(link.parent, [
       ...(vlansOn.get(link.parent) ?? []),
       defined({ vlanId: link.vlanId, ...addressing(link) }),
     ]);
   }
 
-  const ownFields = (link: MatchedLink): Fields => {
+  const ownFields = (link: WantedLink): Fields => {
+    if (link.isUsers) return {};
     if (link.kind === "bridge") {
       // NICs join through `bridgePort`, since this list takes names only.
       const interfaces = link.members.filter((name) => selectorOf(byName.get(name)) === undefined);
@@ -60,20 +62,24 @@ export function interfaceEntries(
 
   return links.flatMap((link) => {
     const vlans = vlansOn.get(link.name);
-    if (link.kind === "vlan" || link.kind === "vrf") return vlans ? [{ interface: link.name, vlans }] : [];
     const deviceSelector = selectorOf(link);
-    const master = deviceSelector && bridgeOf.get(link.name);
-    return defined({
-      ...(deviceSelector ? { deviceSelector } : { interface: link.name }),
+    const bridge = bridgeOf.get(link.name);
+    const isPort = bridge !== undefined && (deviceSelector !== undefined || byName.get(bridge)?.isUsers);
+    // A VLAN of ours is described in its parent's entry, and a VRF in a document.
+    const isElsewhere = (link.kind === "vlan" || link.kind === "vrf") && !link.isUsers;
+    const fields = defined({
       ...ownFields(link),
-      bridgePort: master && { master },
-      ...addressing(link),
+      bridgePort: isPort ? { master: bridge } : undefined,
+      ...(isElsewhere ? {} : addressing(link)),
       vlans,
     });
+    // An entry with no field still brings a NIC up and stops its default DHCP, unless one of the user's does that.
+    if (Object.keys(fields).length === 0 && (link.kind !== "ethernet" || isConfigured(link.name))) return [];
+    return { ...(deviceSelector ? { deviceSelector } : { interface: link.name }), ...fields };
   });
 }
 
-function addressing({ addresses, routes, mtu, dhcp4, dhcp6 }: MatchedLink): Fields {
+function addressing({ addresses, routes, mtu, dhcp4, dhcp6 }: WantedLink): Fields {
   const options = defined({
     routeMetric: dhcp4?.routeMetric || dhcp6?.routeMetric || undefined,
     ipv4: dhcp6 && dhcp4 !== undefined,

@@ -1,12 +1,13 @@
-import type { MatchedLink, Route, RoutingRule } from "../../model/intent.ts";
+import type { Route, RoutingRule } from "../../model/intent.ts";
 import { MAIN_TABLE } from "../../model/intent.ts";
 import { macName } from "../../model/link-graph.ts";
 import { same } from "../../model/same.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
-import { documentsOfKind, textAt, type Value } from "../config/config-values.ts";
+import type { WantedLink } from "../../model/wanted.ts";
+import { documentsOfKind, listAt, textAt, type Value } from "../config/config-values.ts";
 import { LAST_RULE_PRIORITY } from "../network/expressible.ts";
 import type { LinkResolver } from "../user/link-resolver.ts";
-import { DHCP_KINDS, LINK_KINDS, type UserLinks } from "../user/user-links.ts";
+import { LINK_KINDS, stopsDefaultDhcp, type UserLinks } from "../user/user-links.ts";
 import { defined, macField } from "./interface-entries.ts";
 
 // Documents are written only for what v1alpha1 cannot say, because the first one stops default DHCP on every NIC.
@@ -19,12 +20,17 @@ export interface DocumentInput {
   readonly documents: readonly Value[];
   readonly resolver: LinkResolver;
   readonly user: UserLinks;
+  /** What our entries and documents set now. */
+  readonly written: UserLinks;
+  /** The names of all wanted links, those yielded to the user too. */
+  readonly stated: ReadonlySet<string>;
+  readonly statedEarlier: ReadonlySet<string>;
   readonly present: readonly LinkStatus[];
   /** Names of links that the platform or the kernel command line configures. */
   readonly platformLinks: readonly string[];
-  readonly links: readonly MatchedLink[];
+  readonly links: readonly WantedLink[];
   /** The links whose DHCP clients need options that only a document has. */
-  readonly dhcpLinks: readonly MatchedLink[];
+  readonly dhcpLinks: readonly WantedLink[];
 }
 
 function document(kind: string, name: string, fields: Record<string, Value>): Value {
@@ -55,7 +61,7 @@ export function linkDocuments(input: DocumentInput): Value[] {
   const made: Value[] = [];
   for (const link of links) {
     const routes = link.routes.filter((route) => route.table !== undefined).map(documentRoute);
-    if (link.kind === "vrf") {
+    if (link.kind === "vrf" && !link.isUsers) {
       const addresses = link.addresses.map((address) => ({ address }));
       const fields = { links: link.members.map(nameOf), table: String(link.table), mtu: link.mtu, addresses, routes };
       made.push(document("VRFConfig", link.name, fields));
@@ -78,17 +84,32 @@ export function linkDocuments(input: DocumentInput): Value[] {
       );
     }
   }
-  if (made.length > 0) {
-    for (const nic of nicsOnDefaultDhcp(input))
-      made.push(document("DHCPv4Config", stableName(nic.name, ownMac(nic)), {}));
+  for (const nic of nicsToKeepOnDhcp(input, made.length > 0))
+    made.push(document("DHCPv4Config", stableName(nic.name, ownMac(nic)), {}));
+  // A document of ours that has become the user's still needs the alias that it goes by.
+  const mentioned = new Set(
+    documents.flatMap((found) => [
+      textAt(found, "name"),
+      textAt(found, "link"),
+      textAt(found, "parent"),
+      ...listAt(found, "links"),
+    ]),
+  );
+  for (const nic of input.present.filter(isPhysical)) {
+    if (mentioned.has(macName(ownMac(nic) ?? ""))) stableName(nic.name, ownMac(nic));
   }
   return [...aliases.values(), ...made];
 }
 
-function nicsOnDefaultDhcp({ documents, user, present, platformLinks, links }: DocumentInput): LinkStatus[] {
-  if (documentsOfKind(documents, ...LINK_KINDS, ...DHCP_KINDS).length > 0) return [];
-  const configured = new Set([...user.links.keys(), ...platformLinks, ...links.map((link) => link.name)]);
-  return present.filter((link) => isPhysical(link) && !configured.has(link.name) && !link.masterIndex);
+/** The NICs that nobody lists, and whose default DHCP a link document would stop. */
+function nicsToKeepOnDhcp(input: DocumentInput, hasOurDocuments: boolean): LinkStatus[] {
+  const { documents, user, written, present, platformLinks, stated } = input;
+  const configured = new Set([...user.links.keys(), ...platformLinks, ...stated]);
+  const unlisted = present.filter((link) => isPhysical(link) && !configured.has(link.name) && !link.masterIndex);
+  // Beside the user's own documents, only the leases that we have kept alive so far go on.
+  if (stopsDefaultDhcp(documents))
+    return unlisted.filter(({ name }) => written.links.get(name)?.dhcp.has(4) && !input.statedEarlier.has(name));
+  return hasOurDocuments ? unlisted : [];
 }
 
 function documentRoute({ to, via, from, metric, mtu, table }: Route): Value {

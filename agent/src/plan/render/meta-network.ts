@@ -1,34 +1,42 @@
-import { familyOf } from "../../model/address.ts";
-import type { MatchedIntent, MatchedLink } from "../../model/intent.ts";
-import { withTalosNames } from "../../model/link-graph.ts";
+import { parse } from "yaml";
+import { defaultRoute, familyOf, parseCidr, parseIp } from "../../model/address.ts";
+import type { Dhcp, MatchedLink, Route } from "../../model/intent.ts";
+import { isRecord } from "../../model/same.ts";
+import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
+import type { Wanted, WantedLink } from "../../model/wanted.ts";
+import { flagAt, listAt, textAt, type Value, valueAt } from "../config/config-values.ts";
 import { renderYaml } from "../config/render-yaml.ts";
-import { expressible } from "../network/expressible.ts";
-import { completeRoutes } from "../network/route-metrics.ts";
-import { OLDEST_TALOS } from "../talos-features.ts";
 import { acceptedBondOptions } from "./bond-options.ts";
 import { defined } from "./interface-entries.ts";
+
+// The value of META key 0x0a, which Talos reads on the platform `metal` as that platform's own network config.
+//
+// Links go by their kernel names, although Talos also takes `enx<mac>`. It keeps one spec per name and address, and
+// deletes the address when a spec goes. Under another name than the config's, each re-apply would drop the address.
 
 /** The first line of our value, with its format's version. The dashboard drops it when a user saves the screen. */
 const MARK = "# talos-guest-agent META format 1\n";
 const layer = "platform";
 
 /** True for a value of any release of the agent: whatever its format, ours may be replaced or deleted. */
-export function isOurMetaNetwork(value: string | undefined): boolean {
+export function isOurMetaNetwork(value: string | undefined): value is string {
   return value?.startsWith("# talos-guest-agent META format ") ?? false;
 }
 
-/**
- * The value of META key 0x0a that brings up the metadata's network on a `metal` node with no config, or undefined
- * if Talos's default DHCP already does that. It has only what is needed to reach the node: no tables, no VRFs.
- */
-export function metaNetwork(intent: MatchedIntent, sha256: (text: string) => string): string | undefined {
-  const { network } = intent;
-  if (network === undefined) return undefined;
-  const named = withTalosNames(network.links, sha256);
-  const links = completeRoutes(expressible({ links: named, rules: [] }, OLDEST_TALOS).links);
-  if (links.every((link) => link.kind === "ethernet" && link.addresses.length === 0)) return undefined;
+/** The part of a network that holders other than the config can give: no VRFs, tables or rules. */
+export function mainTableLinks(links: readonly WantedLink[]): WantedLink[] {
+  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  return links
+    .filter(({ name }) => !inVrf.has(name))
+    .map((link) => ({ ...link, routes: link.routes.filter(({ table }) => table === undefined) }));
+}
+
+/** Undefined if there is nothing to hold. */
+export function metaNetwork({ hostname, nameservers, search, ...wanted }: Wanted): string | undefined {
+  const links = mainTableLinks(wanted.links);
   const family = (address: string) => `inet${familyOf(address)}`;
-  const value = {
+  const [host, ...domain] = hostname?.split(".") ?? [];
+  const value = defined({
     addresses: links.flatMap(({ name, addresses }) =>
       addresses.map((address) => ({
         address,
@@ -39,7 +47,7 @@ export function metaNetwork(intent: MatchedIntent, sha256: (text: string) => str
         layer,
       })),
     ),
-    links: links.map((link) => linkSpec(link, links)),
+    links: links.flatMap((link) => linkSpec(link, links) ?? []),
     routes: links.flatMap(({ name, routes }) =>
       routes.map(({ to, via, from, metric, mtu }) =>
         defined({
@@ -58,28 +66,35 @@ export function metaNetwork(intent: MatchedIntent, sha256: (text: string) => str
         }),
       ),
     ),
+    hostnames:
+      host === undefined ? [] : [defined({ hostname: host, domainname: domain.join(".") || undefined, layer })],
     resolvers:
-      network.nameservers.length > 0
-        ? [defined({ dnsServers: network.nameservers, searchDomains: network.search, layer })]
+      nameservers.length + search.length > 0
+        ? [defined({ dnsServers: nameservers, searchDomains: search, layer })]
         : [],
     operators: links.flatMap((link) =>
-      (["dhcp4", "dhcp6"] as const)
-        .filter((operator) => link[operator] !== undefined)
-        .map((operator) => ({
-          operator,
-          linkName: link.name,
-          requireUp: true,
-          [operator]: { routeMetric: link[operator]?.routeMetric || 1024 },
-          layer,
-        })),
+      (["dhcp4", "dhcp6"] as const).flatMap((operator) => {
+        const dhcp = link[operator];
+        return dhcp ? { operator, linkName: link.name, requireUp: true, [operator]: clientSpec(dhcp), layer } : [];
+      }),
     ),
-  };
-  return MARK + renderYaml(defined(value));
+  });
+  return Object.keys(value).length === 0 ? undefined : MARK + renderYaml(value);
 }
 
-function linkSpec(link: MatchedLink, links: readonly MatchedLink[]): unknown {
+function clientSpec({ routeMetric, useHostname, useRoutes }: Dhcp): Value {
+  return defined({
+    routeMetric: routeMetric || 1024,
+    skipHostnameRequest: useHostname === false || undefined,
+    skipRoutes: useRoutes === false || undefined,
+  });
+}
+
+/** Undefined for a link that the user's config makes, or one that we ask nothing of. */
+function linkSpec(link: WantedLink, links: readonly WantedLink[]): Value {
   const groups = links.filter((other) => other.kind === "bond" || other.kind === "bridge");
   const master = groups.find((group) => group.members.includes(link.name));
+  if (link.isUsers) return undefined;
   return defined({
     name: link.name,
     up: true,
@@ -92,4 +107,80 @@ function linkSpec(link: MatchedLink, links: readonly MatchedLink[]): unknown {
     ...(master?.kind === "bridge" && { bridgeSlave: { masterName: master.name } }),
     layer,
   });
+}
+
+/** What a value of ours gives the node. Undefined for anyone else's, and for one that is damaged. */
+export function readMetaNetwork(text: string | undefined, present: readonly LinkStatus[]): Wanted | undefined {
+  if (!text?.startsWith(MARK)) return undefined;
+  let value: Value;
+  try {
+    value = parse(text, { logLevel: "silent" });
+  } catch {
+    return undefined;
+  }
+  const specs = listAt(value, "links");
+  const on = (list: string, key: string, name: string) =>
+    listAt(value, list).filter((spec) => textAt(spec, key) === name);
+  const mentioned = [
+    ...specs.map((spec) => textAt(spec, "name")),
+    ...[...listAt(value, "addresses"), ...listAt(value, "operators")].map((spec) => textAt(spec, "linkName")),
+    ...listAt(value, "routes").map((spec) => textAt(spec, "outLinkName")),
+  ];
+  const links = [...new Set(mentioned)].map((name): MatchedLink => {
+    const [spec] = on("links", "name", name);
+    const client = (operator: string): Dhcp | undefined => {
+      const found = on("operators", "linkName", name).find((other) => textAt(other, "operator") === operator);
+      return found === undefined
+        ? undefined
+        : { routeMetric: Number(textAt(found, operator, "routeMetric")) || undefined };
+    };
+    const common = {
+      name,
+      addresses: on("addresses", "linkName", name).flatMap((found) => parseCidr(textAt(found, "address")) ?? []),
+      routes: on("routes", "outLinkName", name).map(readRoute),
+      mtu: Number(textAt(spec, "mtu")) || undefined,
+      dhcp4: client("dhcp4"),
+      dhcp6: client("dhcp6"),
+    };
+    const members = specs
+      .filter((other) => (textAt(other, "masterName") || textAt(other, "bridgeSlave", "masterName")) === name)
+      .map((other) => textAt(other, "name"));
+    const options = valueAt(spec, "bondMaster");
+    switch (textAt(spec, "kind")) {
+      case "vlan":
+        return {
+          ...common,
+          kind: "vlan",
+          parent: textAt(spec, "parentName"),
+          vlanId: Number(textAt(spec, "vlan", "vlanID")),
+        };
+      case "bond":
+        return { ...common, kind: "bond", members, options: isRecord(options) ? options : {} };
+      case "bridge":
+        return { ...common, kind: "bridge", members, stp: flagAt(spec, "bridgeMaster", "stp", "enabled") };
+      default: {
+        const nic = present.find((link) => isPhysical(link) && link.name === name);
+        return { ...common, kind: "ethernet", mac: (nic && ownMac(nic)) ?? "" };
+      }
+    }
+  });
+  const [name] = listAt(value, "hostnames");
+  const [resolver] = listAt(value, "resolvers");
+  return {
+    hostname: [textAt(name, "hostname"), textAt(name, "domainname")].filter(Boolean).join(".") || undefined,
+    links,
+    nameservers: listAt(resolver, "dnsServers").flatMap((server) => parseIp(textAt(server)) ?? []),
+    search: listAt(resolver, "searchDomains").map((domain) => textAt(domain)),
+    rules: [],
+  };
+}
+
+function readRoute(spec: Value): Route {
+  return {
+    to: parseCidr(textAt(spec, "dst")) ?? defaultRoute(textAt(spec, "family") === "inet6" ? 6 : 4),
+    via: parseIp(textAt(spec, "gateway")),
+    from: parseIp(textAt(spec, "src")),
+    metric: Number(textAt(spec, "priority")) || undefined,
+    mtu: Number(textAt(spec, "mtu")) || undefined,
+  };
 }

@@ -1,32 +1,61 @@
 import type { Ip } from "../../model/address.ts";
-import { listAt, MAIN, textAt } from "../config/config-values.ts";
+import { flagAt, listAt, MAIN, textAt, type Value, valueAt } from "../config/config-values.ts";
 import type { Draft, Path } from "../ledger/edits.ts";
+import { OLDEST_TALOS, oldestReaderOf, supports } from "../talos-features.ts";
 
-// Talos refuses a v1alpha1 field beside the document that replaces it, so the config's content picks the shape.
+// Talos refuses a v1alpha1 field beside the document that replaces it. So we use the document if the config has it,
+// the field if the config uses its like, and otherwise the document where we may: the user can then add one too.
 
 const NETWORK: Path = [MAIN, "machine", "network"];
+const STABLE_HOSTNAME: Path = [MAIN, "machine", "features", "stableHostname"];
+
+/**
+ * A node that was upgraded from Talos 1.11 may be rolled back, and 1.11 does not load a config with a newer kind. A
+ * config that is still in 1.11's form is the sign of that.
+ */
+export function mayAddNameDocuments(documents: readonly Value[], talosVersion: string, isNew: boolean): boolean {
+  const isOldForm =
+    oldestReaderOf(documents) === OLDEST_TALOS && documents.some((found) => flagAt(found, ...STABLE_HOSTNAME.slice(1)));
+  return supports(talosVersion, "nameDocuments") && (isNew || !isOldForm);
+}
 
 /** The host name that a config sets, or the empty string. */
 export function configuredHostname(draft: Draft): string {
   return textAt(draft.get(["HostnameConfig"]), "hostname") || textAt(draft.get(NETWORK), "hostname");
 }
 
-export function planHostname(draft: Draft, hostname: string): void {
-  if (draft.get(["HostnameConfig"]) === undefined) draft.set(NETWORK, { hostname });
-  else draft.set(["HostnameConfig"], { auto: "off", hostname });
+export function configuredNameservers(draft: Draft): string[] {
+  const servers = [draft.get(["ResolverConfig"]), draft.get(NETWORK)].flatMap((found) => listAt(found, "nameservers"));
+  return servers.map((server) => textAt(server) || textAt(server, "address"));
 }
 
-export function planResolvers(draft: Draft, nameservers: readonly Ip[], search: readonly string[]): void {
-  const network = draft.get(NETWORK);
-  const resolver = draft.get(["ResolverConfig"]);
-  if (nameservers.length > 0 && listAt(resolver ?? network, "nameservers").length === 0) {
-    if (resolver === undefined) draft.set(NETWORK, { nameservers });
-    else draft.set(["ResolverConfig"], { nameservers: nameservers.map((address) => ({ address })) });
+export function hasSearchDomains(draft: Draft): boolean {
+  const inDocument = listAt(draft.get(["ResolverConfig"]), "searchDomains", "domains");
+  return inDocument.length + listAt(draft.get(NETWORK), "searchDomains").length > 0;
+}
+
+export function addHostname(draft: Draft, hostname: string, mayAddDocument: boolean): void {
+  const usesDocument = draft.get(["HostnameConfig"]) ?? (mayAddDocument && !flagAt(draft.get(STABLE_HOSTNAME)));
+  if (usesDocument) draft.set(["HostnameConfig"], { auto: "off", hostname });
+  else draft.set(NETWORK, { hostname });
+}
+
+export function addResolvers(
+  draft: Draft,
+  nameservers: readonly Ip[],
+  search: readonly string[],
+  mayAddDocument: boolean,
+): void {
+  const usesFields = ["nameservers", "searchDomains", "disableSearchDomain"].some((key) =>
+    valueAt(draft.get(NETWORK), key),
+  );
+  const usesDocument = draft.get(["ResolverConfig"]) ?? (mayAddDocument && !usesFields);
+  if (nameservers.length > 0) {
+    if (usesDocument) draft.set(["ResolverConfig"], { nameservers: nameservers.map((address) => ({ address })) });
+    else draft.set(NETWORK, { nameservers });
   }
-  const theirs =
-    resolver === undefined ? listAt(network, "searchDomains") : listAt(resolver, "searchDomains", "domains");
-  if (search.length > 0 && theirs.length === 0) {
-    if (resolver === undefined) draft.set(NETWORK, { searchDomains: search });
-    else draft.set(["ResolverConfig", "searchDomains"], { domains: search });
+  if (search.length > 0) {
+    if (usesDocument) draft.set(["ResolverConfig", "searchDomains"], { domains: search });
+    else draft.set(NETWORK, { searchDomains: search });
   }
 }

@@ -1,37 +1,57 @@
-import { familyOf, hostCidr, type Ip } from "../../model/address.ts";
+import { type Family, familyOf, hostCidr, type Ip } from "../../model/address.ts";
 import type { Settings } from "../../model/settings.ts";
 import { listAt, MAIN, textAt, valueAt } from "../config/config-values.ts";
 import type { Draft, Path } from "../ledger/edits.ts";
 
-// From Talos 1.14 a KubeNodeConfig may hold the node's labels and IP, and v1alpha1 then must not.
+// From Talos 1.14 a KubeNodeConfig may hold the node's labels and IP, and v1alpha1 then must not. We never add that
+// document ourselves: it would also replace the taints and labels that a control plane gets without one.
 
 const NODE = "KubeNodeConfig";
+const ETCD: Path = [MAIN, "cluster", "etcd"];
 
-export function labelsPath(draft: Draft): Path {
+function labelsPath(draft: Draft): Path {
   return draft.get([NODE]) === undefined ? [MAIN, "machine", "nodeLabels"] : [NODE, "labels"];
 }
 
-export function planVipLabel(draft: Draft, { key, value }: NonNullable<Settings["vipLabel"]>): void {
-  const path = labelsPath(draft);
-  if (valueAt(draft.get(path), key) === undefined) draft.set(path, { [key]: value });
+function nodeIpPath(draft: Draft): Path {
+  return draft.get([NODE]) === undefined ? [MAIN, "machine", "kubelet", "nodeIP"] : [NODE, "nodeIP"];
 }
 
-/** Keeps the kubelet and etcd on the first of `addresses` in each of the cluster's families. */
-export function planNodeIp(draft: Draft, addresses: readonly Ip[]): void {
+export function hasLabel(draft: Draft, key: string): boolean {
+  return valueAt(draft.get(labelsPath(draft)), key) !== undefined;
+}
+
+export function addVipLabel(draft: Draft, { key, value }: NonNullable<Settings["vipLabel"]>): void {
+  if (!hasLabel(draft, key)) draft.set(labelsPath(draft), { [key]: value });
+}
+
+/** The address families of the cluster's services, the main one first. */
+export function clusterFamilies(draft: Draft): Family[] {
   const services = [
     ...listAt(draft.get(["KubeNetworkConfig"]), "serviceSubnets"),
     ...listAt(draft.get([MAIN]), "cluster", "network", "serviceSubnets"),
   ];
-  const families = new Set(services.length > 0 ? services.map((subnet) => familyOf(String(subnet))) : [4]);
-  const pinned = [...families].flatMap((family) => addresses.find((ip) => familyOf(ip) === family) ?? []).map(hostCidr);
-  // With one family pinned and the other not, the kubelet would lose the other.
-  if (pinned.length < families.size) return;
+  return services.length > 0 ? [...new Set(services.map((subnet) => familyOf(String(subnet))))] : [4];
+}
 
-  const kubelet: Path = draft.get([NODE]) === undefined ? [MAIN, "machine", "kubelet", "nodeIP"] : [NODE, "nodeIP"];
-  if (listAt(draft.get(kubelet), "validSubnets").length === 0) draft.set(kubelet, { validSubnets: pinned });
+/** The subnets that a config keeps the kubelet and etcd in. */
+export function configuredPins(draft: Draft): string[] {
+  return [...listAt(draft.get(nodeIpPath(draft)), "validSubnets"), ...listAt(draft.get(ETCD), "advertisedSubnets")].map(
+    String,
+  );
+}
 
-  const etcd: Path = [MAIN, "cluster", "etcd"];
+/** Keeps the kubelet on `pins`, and etcd on the first of them. */
+export function addPins(draft: Draft, pins: readonly Ip[], warnings: string[]): void {
+  if (pins.length === 0) return;
+  const subnets = pins.map(hostCidr);
+  const kubelet = nodeIpPath(draft);
+  if (kubelet[0] === MAIN && draft.get(["KubeletConfig"]) !== undefined) {
+    warnings.push("the kubelet's node IP is not pinned: beside a KubeletConfig, that needs a KubeNodeConfig");
+  } else if (listAt(draft.get(kubelet), "validSubnets").length === 0) {
+    draft.set(kubelet, { validSubnets: subnets });
+  }
   const isControlPlane = ["controlplane", "init"].includes(textAt(draft.get([MAIN]), "machine", "type"));
-  const theirs = listAt(draft.get(etcd), "advertisedSubnets").length > 0 || textAt(draft.get(etcd), "subnet") !== "";
-  if (isControlPlane && !theirs) draft.set(etcd, { advertisedSubnets: pinned.slice(0, 1) });
+  const theirs = listAt(draft.get(ETCD), "advertisedSubnets").length > 0 || textAt(draft.get(ETCD), "subnet") !== "";
+  if (isControlPlane && !theirs) draft.set(ETCD, { advertisedSubnets: subnets.slice(0, 1) });
 }

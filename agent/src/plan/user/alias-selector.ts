@@ -1,4 +1,4 @@
-import { matchesGlob } from "../../model/glob.ts";
+import { matchesStars } from "../../model/glob.ts";
 import type { LinkStatus } from "../../model/snapshot.ts";
 
 // A LinkAliasConfig selects by a CEL expression. Talos shows the outcome only some time after it loads the config,
@@ -48,7 +48,7 @@ export function evaluateSelector(expression: string, link: LinkStatus): boolean 
     const [first, second] = values;
     if (token === "(" || token === "mac") return first;
     return token === "glob" && typeof first === "string" && typeof second === "string"
-      ? matchesGlob(first, second)
+      ? matchesStars(first, second)
       : undefined;
   }
 
@@ -63,5 +63,10 @@ function fieldOf(link: LinkStatus, name: string): Operand {
     ["link.driver", link.driver],
     ["link.bus_path", link.busPath],
     ["link.pciid", link.pciId],
+    // Talos leaves these out for a NIC that is not on a PCI bus, and its expressions then see empty text.
+    ["link.vendor_id", link.vendorId ?? ""],
+    ["link.product_id", link.productId ?? ""],
+    ["link.vendor", link.vendor ?? ""],
+    ["link.product", link.product ?? ""],
   ]).get(name);
 }

@@ -1,9 +1,10 @@
-import { matchesGlob } from "../../model/glob.ts";
-import { isPhysical, type LinkStatus } from "../../model/snapshot.ts";
+import { matchesGlob, matchesStars } from "../../model/glob.ts";
+import { macName } from "../../model/link-graph.ts";
+import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
 import { documentsOfKind, flagAt, textAt, type Value } from "../config/config-values.ts";
 import { evaluateSelector } from "./alias-selector.ts";
 
-/** Finds the links that the user's config means, as Talos would. Where that is uncertain, it errs toward more links. */
+/** Finds the links that the user's config means, as Talos would. */
 export interface LinkResolver {
   /** The kernel names behind a name, an alias or an alternative name. A name that is none of these stands for itself. */
   byName(name: string): string[];
@@ -12,10 +13,20 @@ export interface LinkResolver {
   aliasOf(name: string): string | undefined;
 }
 
-export function linkResolver(documents: readonly Value[], links: readonly LinkStatus[]): LinkResolver {
+/**
+ * An alias whose links cannot be told yet stands for all that it `may` mean, or only for those that it `must`. The
+ * first keeps us off a NIC that may be the user's, and the second keeps us from giving up one that is ours.
+ */
+export function linkResolver(
+  documents: readonly Value[],
+  links: readonly LinkStatus[],
+  certainty: "may" | "must",
+): LinkResolver {
   const meanings = new Map<string, string[]>();
   const aliases = new Map<string, string>();
   for (const link of links) {
+    // The user's documents may use an alias that we gave.
+    if (isPhysical(link)) meanings.set(macName(ownMac(link) ?? ""), [link.name]);
     for (const name of [...link.altNames, ...(link.alias ? [link.alias] : [])]) meanings.set(name, [link.name]);
   }
   for (const document of documentsOfKind(documents, "LinkAliasConfig")) {
@@ -25,7 +36,9 @@ export function linkResolver(documents: readonly Value[], links: readonly LinkSt
     const possible = free.filter((link) => verdicts.get(link) !== false);
     // Once Talos has given the alias out, that settles an expression which we cannot evaluate.
     const given = possible.filter((link) => link.alias === pattern);
-    const matched = given.length > 0 ? given : possible;
+    // Talos gives an alias that selects several links to none, unless it is numbered.
+    const isSure = possible.length === 1 && possible.every((link) => verdicts.get(link));
+    const matched = given.length > 0 || (certainty === "must" && !isSure) ? given : possible;
     const names = matched.map((link) => link.name);
     matched.forEach((link, index) => {
       // Talos numbers the links of a `%d` alias itself; until it has, any of them may get any number.
@@ -55,5 +68,5 @@ function selects(selector: Value, link: LinkStatus): boolean {
   const physical = flagAt(selector, "physical");
   if (physical === undefined ? tests.length === 0 : physical !== isPhysical(link)) return false;
   // Case-sensitive, as in Talos: an upper-case MAC selects nothing there, so it gives the NIC nothing either.
-  return tests.every(([key, actual]) => matchesGlob(textAt(selector, key), actual ?? ""));
+  return tests.every(([key, actual]) => matchesStars(textAt(selector, key), actual ?? ""));
 }

@@ -1,47 +1,229 @@
-import { type Family, ipOf } from "../../model/address.ts";
-import type { Dhcp, MatchedLink } from "../../model/intent.ts";
-import { stackedWith } from "../../model/link-graph.ts";
-import { type UserLink, type UserLinks, vlanKey } from "./user-links.ts";
+import { contains, type Family, familyOf, type Ip, ipOf, isLinkLocal } from "../../model/address.ts";
+import type { Dhcp, Route } from "../../model/intent.ts";
+import { lowerLinks } from "../../model/link-graph.ts";
+import type { WantedLink } from "../../model/wanted.ts";
+import { type Item, linkItems } from "../items.ts";
+import { userLinkOf } from "./left-alone.ts";
+import { describeExclusion, type UserLinks } from "./user-links.ts";
 
-// The user's config wins: these take out of the metadata whatever the user has already set.
+// The user's config wins, item by item: what they set, edited or made impossible goes, and the rest of a link stays.
 
-export const LEASE_RISK = "the kubelet and etcd may pick the lease; set dhcp: false, or see GUEST_AGENT_PIN_NODE_IP";
-
-function userLinkOf(link: MatchedLink, user: UserLinks): Readonly<UserLink> | undefined {
-  return (
-    user.links.get(link.name) ?? (link.kind === "vlan" ? user.links.get(vlanKey(link.parent, link.vlanId)) : undefined)
-  );
+export interface UserShare {
+  /** The user's own entries and documents. */
+  readonly user: UserLinks;
+  readonly items: ReadonlySet<Item>;
+  /** Ours that are in the config now. */
+  readonly written: UserLinks;
+  /** Ours that the user has edited. */
+  readonly edited: UserLinks;
+  /** The user's addresses that have stood beside ours. */
+  readonly beside: ReadonlySet<Ip>;
 }
 
-/** The links to leave alone. A bond, bridge or VLAN stands or falls together with the links it is stacked with. */
-export function claimedLinks(
-  links: readonly MatchedLink[],
-  user: UserLinks,
-): { readonly names: ReadonlySet<string>; readonly warnings: readonly string[] } {
-  const reasons = new Map<string, string>();
-  for (const link of links) {
-    const used = link.addresses.map(ipOf).find((ip) => user.addresses.has(ip));
-    const reason = userLinkOf(link, user)?.claim ?? (used && `has its address ${used} on another link`);
-    if (reason) reasons.set(link.name, reason);
+/** Something that a link loses to the user. */
+export interface Takeover {
+  readonly link: string;
+  /** Completes "the machine config". */
+  readonly reason: string;
+  readonly items: readonly Item[];
+  /** The link cannot carry addresses now, and the config may give the node none in their place. */
+  readonly leavesBare?: "ignored" | "enslaved";
+  /** The user's config has these very items, so nothing changes on the node. */
+  readonly isRepeat?: boolean;
+}
+
+export interface Yielded {
+  readonly links: readonly WantedLink[];
+  readonly takeovers: readonly Takeover[];
+}
+
+const NO_ADDRESSING = { addresses: [], routes: [], dhcp4: undefined, dhcp6: undefined } as const;
+
+type Claim = Pick<Takeover, "reason" | "leavesBare">;
+
+/** What the user's config leaves of one link. */
+interface Remainder {
+  /** Undefined if nothing is left. */
+  readonly link?: WantedLink;
+  /** Why nothing of ours can be built on it, if so. */
+  readonly unusable?: Claim;
+  readonly takeovers: readonly Takeover[];
+}
+
+export function yieldToUser(wanted: readonly WantedLink[], share: UserShare): Yielded {
+  const links = new Map(wanted.map((link) => [link.name, link]));
+  const remainders = new Map<string, Remainder>();
+  function remainderOf(name: string): Remainder {
+    const link = links.get(name);
+    if (link !== undefined && !remainders.has(name)) {
+      // A damaged record could stack a link on itself.
+      remainders.set(name, { takeovers: [] });
+      remainders.set(name, yieldLink(link, links, remainderOf, share));
+    }
+    return remainders.get(name) ?? { takeovers: [] };
   }
-  const names = stackedWith(links, reasons.keys());
-  const warnings = [...names].map((name) =>
-    reasons.has(name)
-      ? `${name} is left alone: the machine config ${reasons.get(name)}`
-      : `${name} is left alone: it is stacked with a link that the machine config sets up`,
-  );
-  return { names, warnings };
+  const all = wanted.map(({ name }) => remainderOf(name));
+  const renamed = (name: string) => remainderOf(name).link?.name ?? name;
+  return {
+    links: all
+      .flatMap(({ link }) => link ?? [])
+      .map((link) => ("members" in link ? { ...link, members: link.members.map(renamed) } : link)),
+    takeovers: all.flatMap(({ takeovers }) => takeovers),
+  };
 }
 
-/** A link without the MTU, routes and DHCP clients that the user's config already gives it. */
-export function withoutUserSettings(link: MatchedLink, user: UserLinks, warnings: string[]): MatchedLink {
+function yieldLink(
+  wanted: WantedLink,
+  links: ReadonlyMap<string, WantedLink>,
+  remainderOf: (name: string) => Remainder,
+  share: UserShare,
+): Remainder {
+  const { name } = wanted;
+  const own = userLinkOf(wanted, share.user);
+  const takeovers: Takeover[] = [];
+  let link = wanted;
+  const change = (next: WantedLink | undefined, { reason, leavesBare }: Claim) => {
+    const kept = new Set(next && linkItems(next));
+    const lost = linkItems(link).filter((found) => !kept.has(found));
+    takeovers.push(...takeoverOf(name, lost, reason, share, leavesBare));
+    link = next ?? link;
+  };
+  const gone = (claim: Claim): Remainder => {
+    change(undefined, claim);
+    return { unusable: claim, takeovers };
+  };
+
+  // First what the link is, and what it is built on.
+  if (own?.exclusion) return gone({ reason: describeExclusion(own.exclusion, name), leavesBare: "ignored" });
+  const lostParent = wanted.kind === "vlan" ? remainderOf(wanted.parent).unusable : undefined;
+  if (lostParent) return gone(lostParent);
+  if (own?.definedAs) change(asUsers(link, own.definedAs), { reason: `defines ${name}` });
+  for (const member of "members" in link ? link.members : []) {
+    const claim = remainderOf(member).unusable ?? memberClaim(links.get(member), link, share);
+    if (claim === undefined || !("members" in link)) continue;
+    const members: readonly string[] = link.members.filter((other) => other !== member);
+    if (members.length === 0 && !link.isUsers) return gone(claim);
+    change({ ...link, members }, claim);
+  }
+
+  // Then what it carries.
+  const master = own?.master && !isOurMaster(own.master.name, name, links) ? own.master : undefined;
+  const enslaved: Claim | undefined = master && { reason: `puts ${name} in ${master.name}`, leavesBare: "enslaved" };
+  if (enslaved) change({ ...link, ...NO_ADDRESSING }, enslaved);
+  if (isEdited(link, share))
+    change({ ...link, ...NO_ADDRESSING, mtu: undefined }, { reason: `has an edited entry for ${name}` });
+  for (const family of [4, 6] as const) {
+    const address = renumbering(link, family, share);
+    if (address) change(withoutFamily(link, family, share), { reason: `gives ${name} the address ${address}` });
+  }
+  change(withoutUserSettings(link, share), { reason: `has its own for ${name}` });
+  // A VLAN works on a bridge's port, but not on a bond's member.
+  return { link, unusable: master?.kind === "bond" ? enslaved : undefined, takeovers };
+}
+
+/** Splits lost items into those that the user's config repeats and the others. */
+export function takeoverOf(
+  link: string,
+  lost: readonly Item[],
+  reason: string,
+  { items: theirs }: UserShare,
+  leavesBare?: Takeover["leavesBare"],
+): Takeover[] {
+  return [true, false]
+    .map((isRepeat) => ({
+      link,
+      reason,
+      isRepeat,
+      leavesBare: isRepeat ? undefined : leavesBare,
+      items: lost.filter((found) => theirs.has(found) === isRepeat),
+    }))
+    .filter(({ items }) => items.length > 0);
+}
+
+/** A bond's or a VRF's definition lists its members. A bridge's ports can join it by their own entries. */
+function asUsers(link: WantedLink, name: string): WantedLink {
+  return link.kind === "bond" || link.kind === "vrf"
+    ? { ...link, isUsers: true, members: [] }
+    : { ...link, isUsers: true, name };
+}
+
+function isOurMaster(master: string, member: string, links: ReadonlyMap<string, WantedLink>): boolean {
+  const group = links.get(master);
+  return group !== undefined && lowerLinks(group).includes(member);
+}
+
+/** Why a member cannot stay in our bond or bridge, if the user has another use for it. */
+function memberClaim(
+  member: WantedLink | undefined,
+  group: WantedLink | undefined,
+  { user, written, beside }: UserShare,
+): Claim | undefined {
+  const own = member && userLinkOf(member, user);
+  if (!member || !own) return undefined;
+  if (own.master) {
+    const leavesBare = own.master.name === group?.name ? undefined : "enslaved";
+    return { reason: `puts ${member.name} in ${own.master.name}`, leavesBare };
+  }
+  const address = own.addresses.find((found) => !beside.has(ipOf(found)));
+  const isAddition = group?.kind === "vrf" || userLinkOf(member, written)?.master !== undefined;
+  return address && !isAddition ? { reason: `gives ${member.name} the address ${address}` } : undefined;
+}
+
+/** A member is named in its bond's entry, but an edit of that entry is not one of the member's own. */
+function isEdited(link: WantedLink, { edited }: UserShare): boolean {
+  const own = userLinkOf(link, edited);
+  return own !== undefined && (own.addresses.length + own.routes.length + own.dhcp.size > 0 || own.hasMtu);
+}
+
+function hasFamily(link: WantedLink, family: Family, written: UserLinks): boolean {
+  const ours = userLinkOf(link, written);
+  return ours !== undefined && (ours.dhcp.has(family) || ours.addresses.some((found) => familyOf(found) === family));
+}
+
+/** The address with which the user renumbers a link: ours are gone from the config, and this one is new to us. */
+function renumbering(link: WantedLink, family: Family, { user, written, beside }: UserShare): string | undefined {
+  if (hasFamily(link, family, written)) return undefined;
+  const ours = link.addresses.map(ipOf);
+  const isNew = (ip: Ip) => familyOf(ip) === family && !beside.has(ip) && !ours.includes(ip) && !isLinkLocal(ip);
+  return userLinkOf(link, user)?.addresses.find((address) => isNew(ipOf(address)));
+}
+
+/** The user's addresses that stand beside our entries now. */
+export function addressesBeside(links: readonly WantedLink[], { user, written }: Omit<UserShare, "beside">): Ip[] {
+  return links.flatMap((link) => {
+    const isMember = userLinkOf(link, written)?.master !== undefined;
+    const theirs = (userLinkOf(link, user)?.addresses ?? []).map(ipOf);
+    return theirs.filter((ip) => isMember || hasFamily(link, familyOf(ip), written));
+  });
+}
+
+function withoutFamily(link: WantedLink, family: Family, share: UserShare): WantedLink {
+  const addresses = link.addresses.filter((address) => familyOf(address) !== family);
+  return withUsableRoutes({ ...link, addresses, [`dhcp${family}`]: undefined }, family, share);
+}
+
+/** After a link has lost addresses of `family`, a route stays if the remaining ones, or the user's, can carry it. */
+function withUsableRoutes(link: WantedLink, family: Family, { user }: UserShare): WantedLink {
+  const left = [...link.addresses, ...(userLinkOf(link, user)?.addresses ?? [])].filter(
+    (address) => familyOf(address) === family,
+  );
+  const isUsable = ({ via, from, onLink }: Route) =>
+    (from === undefined || left.map(ipOf).includes(from)) &&
+    left.some((subnet) => via === undefined || onLink || isLinkLocal(via) || contains(subnet, via));
+  return { ...link, routes: link.routes.filter((route) => familyOf(route.to) !== family || isUsable(route)) };
+}
+
+/** A link without the addresses, MTU, routes and DHCP clients that the user's config already has. */
+function withoutUserSettings(given: WantedLink, share: UserShare): WantedLink {
+  const { user } = share;
+  const moved = given.addresses.filter((address) => user.addresses.has(ipOf(address)));
+  const addresses = given.addresses.filter((address) => !moved.includes(address));
+  const link = moved.reduce<WantedLink>((left, address) => withUsableRoutes(left, familyOf(address), share), {
+    ...given,
+    addresses,
+  });
   const own = userLinkOf(link, user);
   if (own === undefined) return link;
-  if (own.dhcp.has(4) && link.dhcp4 === undefined && link.addresses.length > 0) {
-    warnings.push(
-      `${link.name} has DHCP from the machine config beside its static address from metadata: ${LEASE_RISK}`,
-    );
-  }
   // Of two definitions of one client Talos runs the later, so ours may only refine one that has no options.
   const client = (family: Family, wanted: Dhcp | undefined) => {
     const theirs = own.dhcp.get(family);
@@ -50,7 +232,9 @@ export function withoutUserSettings(link: MatchedLink, user: UserLinks, warnings
   return {
     ...link,
     mtu: own.hasMtu ? undefined : link.mtu,
-    routes: link.routes.filter((route) => route.table !== undefined || !own.destinations.has(route.to)),
+    routes: link.routes.filter(
+      (route) => !own.routes.some(({ to, table }) => to === route.to && table === route.table),
+    ),
     dhcp4: client(4, link.dhcp4),
     dhcp6: client(6, link.dhcp6),
   };

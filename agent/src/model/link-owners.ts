@@ -1,4 +1,4 @@
-import { isPhysical, type LinkStatus, ownMac } from "../model/snapshot.ts";
+import { isPhysical, type LinkStatus, ownMac } from "./snapshot.ts";
 
 /** Kinds of link that carry the node's own addresses when they sit on a NIC. */
 const STACKED_KINDS = new Set(["bond", "team", "bridge", "vlan"]);

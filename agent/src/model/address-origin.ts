@@ -1,6 +1,6 @@
-import { type Cidr, familyOf, hostCidr, type Ip, ipOf, prefixOf } from "../model/address.ts";
-import type { ReportedAddress } from "../model/report.ts";
-import type { AddressStatus, Snapshot } from "../model/snapshot.ts";
+import { type Cidr, familyOf, hostCidr, type Ip, ipOf, prefixOf } from "./address.ts";
+import type { ReportedAddress } from "./report.ts";
+import type { AddressStatus, Snapshot } from "./snapshot.ts";
 
 export interface KnownAddresses {
   /** The static addresses that the metadata gives. */
@@ -17,9 +17,15 @@ export interface KnownAddresses {
  */
 export type Origin = ReportedAddress["origin"] | "foreign" | "removed";
 
-/** The addresses that Talos asks for, and those that it asked for `earlier` and has listed ever since. */
-export function addressesOfTalos(snapshot: Snapshot, earlier: ReadonlySet<Cidr> | undefined): ReadonlySet<Cidr> {
-  const stillListed = snapshot.addresses.filter(({ address }) => earlier?.has(address));
+/** The addresses that Talos or the agent asks for, and those that one did `earlier` and that are listed ever since. */
+export function addressesOfTalos(
+  snapshot: Snapshot,
+  earlier: ReadonlySet<Cidr> | undefined,
+  metadata: readonly Ip[] = [],
+): ReadonlySet<Cidr> {
+  const stillListed = snapshot.addresses.filter(
+    ({ address }) => earlier?.has(address) || metadata.includes(ipOf(address)),
+  );
   return new Set([...snapshot.addressSpecs, ...stillListed].map(({ address }) => address));
 }
 

@@ -1,0 +1,47 @@
+import { same } from "../model/same.ts";
+import type { Memory } from "../plan/decide/memory.ts";
+import type { AcceptedMetadata } from "../plan/decide/source-policy.ts";
+import type { WriteLog } from "./configure/config-writer.ts";
+
+/** What has to outlive a restart of the agent, but not a reboot. Each part has one writer. */
+export interface BootFacts {
+  readonly memory?: Memory;
+  readonly metadata?: AcceptedMetadata;
+  readonly writes?: WriteLog;
+}
+
+export interface FactStore {
+  /** `hasGaps`: an earlier run may have failed to save something. */
+  load(): { readonly facts?: BootFacts; readonly hasGaps?: boolean };
+  /** Returns false if it failed. The agent still works then, but forgets on a restart. */
+  save(facts: BootFacts): boolean;
+}
+
+export interface Slot<T> {
+  readonly current: T;
+  set(value: T): void;
+}
+
+export interface BootStore {
+  readonly memory: Slot<Memory>;
+  readonly metadata: Slot<AcceptedMetadata | undefined>;
+  readonly writes: Slot<WriteLog>;
+}
+
+export function openBootStore(store: FactStore, now: number): BootStore {
+  const loaded = store.load();
+  let facts = { memory: { startedAt: now } as Memory, metadata: undefined, writes: {}, ...loaded.facts };
+  // If this run cannot leave a trace, an earlier one may have left none either.
+  if (loaded.hasGaps || !store.save(facts)) facts = { ...facts, memory: { ...facts.memory, hasGaps: true } };
+  const slot = <Name extends keyof BootFacts>(name: Name): Slot<(typeof facts)[Name]> => ({
+    get current() {
+      return facts[name];
+    },
+    set(value) {
+      if (same(value, facts[name])) return;
+      facts = { ...facts, [name]: value };
+      store.save(facts);
+    },
+  });
+  return { memory: slot("memory"), metadata: slot("metadata"), writes: slot("writes") };
+}

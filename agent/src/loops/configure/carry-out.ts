@@ -1,0 +1,69 @@
+import { AgentError, describeError } from "../../model/error.ts";
+import type { KernelItem, KernelNetwork } from "../../model/kernel-network.ts";
+import type { Logger } from "../../model/ports.ts";
+import type { ActionResult } from "../../plan/decide/memory.ts";
+import type { CheckedAction } from "../../plan/decide/types.ts";
+import { type Writer, writeOver } from "./config-writer.ts";
+
+export interface Effects extends Writer {
+  readonly kernel: KernelNetwork;
+  readonly log: Logger;
+}
+
+type Change = Exclude<CheckedAction, { type: "review" }>;
+
+const WRITTEN = {
+  change: "config updated",
+  repair: "config repaired",
+  merge: "merged a concurrent config change back",
+  recover: "applied the machine config from the user data",
+} as const;
+const HOLDER = { config: "config", network: "META", record: "record", kernel: "kernel" } as const;
+
+/** Makes one change that `decide` has asked for, and logs each removal with its reason. */
+export async function carryOut(action: Change, effects: Effects, signal: AbortSignal): Promise<ActionResult> {
+  const result = await send(action, effects, signal);
+  if (result.wasDropped) return result;
+  for (const { item, reason } of action.removals)
+    effects.log.info(`removing ${item}: ${reason}`, { from: HOLDER[action.type] });
+  if (action.type === "config") effects.log.info(WRITTEN[action.purpose]);
+  return result;
+}
+
+async function send(action: Change, effects: Effects, signal: AbortSignal): Promise<ActionResult> {
+  switch (action.type) {
+    case "config":
+      return { wasDropped: !(await writeOver(effects, action.over, action, signal)) };
+    case "network":
+    case "record":
+      await effects.talos.setMeta(action.key, action.value, signal);
+      return {};
+    case "kernel":
+      return changeKernel(action, effects.kernel);
+  }
+}
+
+/** One item that fails, such as a route whose gateway needs a lease, does not keep the others out. */
+async function changeKernel(
+  { add, remove }: Extract<Change, { type: "kernel" }>,
+  kernel: KernelNetwork,
+): Promise<ActionResult> {
+  const found: KernelItem[] = [];
+  const failed: KernelItem[] = [];
+  let failure: ActionResult["failure"];
+  // Removals come first: the kernel deletes a subnet's later IPv4 addresses together with its first.
+  for (const item of [...remove, ...add]) {
+    try {
+      if (remove.includes(item)) await kernel.remove(item);
+      else if (!(await kernel.add(item))) found.push(item);
+    } catch (error) {
+      failed.push(item);
+      failure ??= failureOf(error);
+    }
+  }
+  return { found, failed, failure };
+}
+
+export function failureOf(error: unknown): ActionResult["failure"] {
+  return { cause: describeError(error), isRefusal: error instanceof AgentError && error.code === "refused" };
+}

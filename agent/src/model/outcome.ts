@@ -1,0 +1,27 @@
+import type { Ip } from "./address.ts";
+import type { State } from "./status.ts";
+
+/** What the configure flow tells the report flow. Nothing goes the other way. */
+export interface ConfigureOutcome {
+  readonly state: State;
+  readonly cause: string;
+  readonly source: string | null;
+  readonly warnings: readonly string[];
+  /** The node is through this boot's first pass. */
+  readonly settled: boolean;
+  readonly metadataRefused: boolean;
+  /** The static addresses from metadata, best first. */
+  readonly addresses: readonly Ip[];
+  readonly redact: readonly string[];
+}
+
+export const STARTING: ConfigureOutcome = {
+  state: "waiting",
+  cause: "for the Talos API",
+  source: null,
+  warnings: [],
+  settled: false,
+  metadataRefused: false,
+  addresses: [],
+  redact: [],
+};

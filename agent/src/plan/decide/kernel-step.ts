@@ -1,0 +1,123 @@
+import type { KernelItem } from "../../model/kernel-network.ts";
+import { memoize } from "../../model/memoize.ts";
+import type { LinkStatus, Snapshot } from "../../model/snapshot.ts";
+import type { MachineConfig } from "../config/config-text.ts";
+import { type Item, item as named, routeItems, vlanKey } from "../items.ts";
+import { kernelItems } from "../render/kernel-items.ts";
+import { userLinkOf } from "../user/left-alone.ts";
+import { linkResolver } from "../user/link-resolver.ts";
+import { readUserLinks, type UserLinks } from "../user/user-links.ts";
+import { type HeldItem, keyOfItem } from "./memory.ts";
+import type { Step, StepInput } from "./types.ts";
+
+/** What Talos gives a route of the config that has no metric. */
+const CONFIG_METRIC = 1024;
+const NOTHING_CONFIGURED: UserLinks = { links: new Map(), addresses: new Set() };
+
+export interface KernelStep extends Step {
+  /** What is ours in the kernel before the action. */
+  readonly held: readonly HeldItem[];
+}
+
+const linksOfConfig = memoize(({ documents }: MachineConfig, links: readonly LinkStatus[]) =>
+  readUserLinks(documents, linkResolver(documents, links, "must")),
+);
+
+/**
+ * The kernel as a holder, off `metal`. It has what Talos's own specs lack, and lets go of it without a request once
+ * Talos has adopted it. `mayAdd` is false while a first write of the config is about to do the job.
+ */
+export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInput, mayAdd: boolean): KernelStep {
+  const isActive = snapshot.platform !== "metal" && settings.mode !== "report-only";
+  const unwritten = isActive ? plan.ours.links.filter((link) => !userLinkOf(link, plan.planned.share.written)) : [];
+  if (unwritten.length === 0 && !memory.kernel?.length) return { held: [] };
+  const { config } = inputs.node;
+  const configured = config?.ok ? linksOfConfig(config.value, plan.machine.links) : NOTHING_CONFIGURED;
+  const isTalos = (item: KernelItem) => isConfigured(item, configured) || hasSpec(item, snapshot);
+
+  const wanted = kernelItems(unwritten, snapshot.links).filter((item) => !isTalos(item));
+  const wantedKeys = new Set(wanted.map(keyOfItem));
+  const held = (memory.kernel ?? []).filter(({ item, state }) =>
+    // Between the config and its spec, Talos would not yet delete an address that the next config drops.
+    item.kind === "address" && isConfigured(item, configured)
+      ? !hasSpec(item, snapshot)
+      : wantedKeys.has(keyOfItem(item)) || (state !== "found" && item.kind !== "mtu" && !isTalos(item)),
+  );
+  const remove = held
+    .map(({ item }) => item)
+    .filter((item) => !wantedKeys.has(keyOfItem(item)) && !isTalos(item))
+    .reverse();
+
+  const doneKeys = new Set(held.filter(({ state }) => state !== "asked").map(({ item }) => keyOfItem(item)));
+  // Talos lists an address for a moment after it has deleted it, so its word is not taken for one that is new to us.
+  const isDue = (item: KernelItem) =>
+    doneKeys.has(keyOfItem(item))
+      ? item.kind !== "mtu" && !isListed(item, snapshot, remove)
+      : item.kind === "address" || !isListed(item, snapshot, remove);
+  // A link's routes went with its address.
+  const bare = new Set(wanted.filter((item) => item.kind !== "route" && isDue(item)).map(({ link }) => link));
+  const add = mayAdd || held.length > 0 ? wanted.filter((item) => bare.has(item.link) || isDue(item)) : [];
+  if (add.length + remove.length === 0) return { held };
+
+  const kept = new Set([...kernelItems(plan.ours.links, snapshot.links).flatMap(itemsOf), ...plan.planned.share.items]);
+  const loses = remove.flatMap(itemsOf).filter((found) => !kept.has(found));
+  const id = inputs.sha256([add, remove].map((items) => items.map(keyOfItem).join()).join(";"));
+  return { held, action: { type: "kernel", id, add, remove, loses } };
+}
+
+/** What is ours once `add` has been asked for. */
+export function withAsked(held: readonly HeldItem[], add: readonly KernelItem[]): HeldItem[] {
+  const keys = new Set(held.map(({ item }) => keyOfItem(item)));
+  return [
+    ...held,
+    ...add.filter((item) => !keys.has(keyOfItem(item))).map((item) => ({ item, state: "asked" as const })),
+  ];
+}
+
+function itemsOf(item: KernelItem): Item[] {
+  return item.kind === "address" ? [named.address(item.address)] : item.kind === "route" ? routeItems([item]) : [];
+}
+
+function hasSpec(item: KernelItem, { addressSpecs }: Snapshot): boolean {
+  return item.kind === "address" && addressSpecs.some(({ address }) => address === item.address);
+}
+
+function isConfigured(item: KernelItem, { links }: UserLinks): boolean {
+  const link =
+    links.get(item.link) ?? (item.kind === "vlan" ? links.get(vlanKey(item.base.name, item.vlanId)) : undefined);
+  switch (item.kind) {
+    case "vlan":
+      return link !== undefined && (link.definedAs ?? item.link) === item.link;
+    case "mtu":
+      return link?.hasMtu ?? false;
+    case "address":
+      return link?.addresses.includes(item.address) ?? false;
+    case "route":
+      return (link?.routes ?? []).some(
+        ({ to, via, table, metric = CONFIG_METRIC }) =>
+          to === item.to && via === item.via && table === undefined && metric === item.metric,
+      );
+  }
+}
+
+function isListed(item: KernelItem, { links, addresses, routes }: Snapshot, leaving: readonly KernelItem[]): boolean {
+  const link = links.find(({ name }) => name === item.link);
+  switch (item.kind) {
+    case "vlan":
+      return link !== undefined;
+    case "mtu":
+      return link?.mtu === item.mtu;
+    case "address":
+      return addresses.some(({ link, address }) => link === item.link && address === item.address);
+    case "route":
+      // Talos's own reader may have the route with another metric, and that will do.
+      return routes.some(
+        ({ link, to, via, table, metric }) =>
+          link === item.link &&
+          to === item.to &&
+          via === item.via &&
+          table === "main" &&
+          !leaving.some((old) => old.kind === "route" && old.to === to && old.metric === metric),
+      );
+  }
+}

@@ -1,0 +1,73 @@
+import { familyOf, ipOf } from "../../model/address.ts";
+import { withLowerLinks } from "../../model/link-graph.ts";
+import { linkOwners } from "../../model/link-owners.ts";
+import { isUsable } from "../../model/node-addresses.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
+import { describeItem, kindOfItem } from "../items.ts";
+import type { NodePlan } from "../plan-node.ts";
+
+/** Something that the node should have, and that the kernel lacks. */
+export interface Lack {
+  readonly what: string;
+  /** Undefined if the kernel does not show why. */
+  readonly why?: string;
+}
+
+/** Judges the plan by the kernel: an address in the config is not yet an address on a link. */
+export function whatIsLacking({ planned, machine }: NodePlan, snapshot: Snapshot): Lack[] {
+  const owners = linkOwners(snapshot.links);
+  const usable = snapshot.addresses.filter((status) => isUsable(status) && owners.has(status.link));
+  const listed = new Map(snapshot.addresses.map((status) => [ipOf(status.address), status]));
+  const nicsUnder = (name: string) => {
+    const names = withLowerLinks(planned.stated, [name]);
+    return machine.links.filter((link) => link.kind === "" && names.has(link.name));
+  };
+  const hasAbsentNics = machine.links.some(({ index }) => index < 0);
+  const absence = (name: string): string | undefined => {
+    const nics = hasAbsentNics ? nicsUnder(name) : [];
+    const isCutOff = nics.length > 0 && nics.every(({ index }) => index < 0);
+    return isCutOff ? `no NIC has the MAC address ${nics.map(({ mac }) => mac).join(" or ")}` : undefined;
+  };
+
+  const addresses = planned.expected.flatMap(({ link, address }) => {
+    const flags = listed.get(ipOf(address))?.flags;
+    const why = (flags && doubtAbout(flags)) ?? absence(link);
+    return flags === undefined || why !== undefined ? { what: `${address} on ${link}`, why } : [];
+  });
+
+  const leases = planned.stated.flatMap((link) => {
+    const isOurs = planned.links.some(({ name, dhcp4, dhcp6 }) => name === link.name && (dhcp4 ?? dhcp6));
+    const hasOne = usable.some(
+      (status) => status.link === link.name && (!link.dhcp4 || familyOf(status.address) === 4),
+    );
+    // A pattern also selects NICs with no cable, and few networks have a DHCPv6 server.
+    const isExpected = usable.length === 0 || (link.dhcp4 !== undefined && !("optional" in link && link.optional));
+    return isOurs && isExpected && !hasOne ? { what: `a DHCP lease on ${link.name}`, why: absence(link.name) } : [];
+  });
+
+  const yielded = planned.takeovers.flatMap(({ link, items, reason, leavesBare }) => {
+    const lost = items.find((found) => ["address", "lease"].includes(kindOfItem(found)));
+    if (lost === undefined || leavesBare === undefined) return [];
+    const above = leavesBare === "enslaved" ? linksAbove(nicsUnder(link), snapshot) : undefined;
+    const isReplaced = usable.some((status) => above?.has(status.link) ?? true);
+    return isReplaced
+      ? []
+      : { what: describeItem(lost), why: `the machine config ${reason}, and gives no address in its place` };
+  });
+  return [...addresses, ...leases, ...yielded];
+}
+
+function doubtAbout(flags: readonly string[]): string | undefined {
+  if (flags.includes("dadfailed")) return "another host has that address";
+  return flags.includes("tentative") ? "the kernel has yet to confirm it, which needs a carrier" : undefined;
+}
+
+/** The names of `nics` and of the bonds, bridges and VLANs that the kernel has on them. */
+function linksAbove(nics: Snapshot["links"], { links }: Snapshot): Set<string> {
+  const found = new Set(nics);
+  for (const lower of found) {
+    for (const upper of links)
+      if (upper.index === lower.masterIndex || upper.parentIndex === lower.index) found.add(upper);
+  }
+  return new Set([...found].map(({ name }) => name));
+}

@@ -1,0 +1,129 @@
+import { ipOf } from "../../model/address.ts";
+import { staticAddresses } from "../../model/link-graph.ts";
+import type { ConfigureOutcome } from "../../model/outcome.ts";
+import { listSome } from "../../model/quote.ts";
+import { describeRefusal, type Result } from "../../model/result.ts";
+import { RECOVERY_WARNING } from "../config/recover-config.ts";
+import type { NodePlan } from "../plan-node.ts";
+import type { ConfigStep } from "./config-step.ts";
+import type { Holders } from "./holders.ts";
+import type { Lack } from "./lacking.ts";
+import { failureOf } from "./memory.ts";
+import { type Facts, type Verdict, waiting } from "./types.ts";
+import { withConfig, withoutConfig } from "./verdicts.ts";
+
+/** After this long a missing NIC counts as an error. It is still taken when it comes. */
+export const NIC_PATIENCE_MS = 45_000;
+/** How long a node may lack an address before it is degraded. */
+export const LACK_PATIENCE_MS = 5000;
+const SEARCH_SKIPPED =
+  "the metadata is not read again in this boot: /run cannot be relied on to say whether it has been, and pods may be running";
+
+/** What the steps of one decision came to. */
+export interface Findings {
+  readonly planned: Result<NodePlan>;
+  readonly config: ConfigStep;
+  readonly holders?: Holders;
+  /** Why the check on removals stopped the actions, if it did. */
+  readonly stopped?: string;
+  readonly lacks: readonly Lack[];
+}
+
+/** What the status says. The worst news wins: a refusal, then a missing address, then trouble with the metadata. */
+export function statusOf(facts: Facts, findings: Findings): ConfigureOutcome {
+  const { inputs, memory, now } = facts;
+  const plan = findings.planned.ok ? findings.planned.value : undefined;
+  const isOverdue = memory.lackingSince !== undefined && now >= memory.lackingSince + LACK_PATIENCE_MS;
+  const own = holdersVerdict(facts, findings);
+  if (own === undefined) {
+    // While a write or its check is on its way, the status stays as it was.
+    const { state, cause, warnings } = inputs.outcome;
+    const verdict = isOverdue ? waiting("for Talos to take the config") : { state, cause, unsettled: true };
+    return outcomeOf(facts, withLacks(verdict, findings, isOverdue), warnings, plan);
+  }
+  const verdict = (own.state === "refused" ? undefined : metadataTrouble(facts, plan)) ?? own;
+  const warnings = [
+    ...(memory.isRecovered ? [RECOVERY_WARNING] : []),
+    ...(memory.hasGaps && facts.metadata?.kinds.length === 0 ? [SEARCH_SKIPPED] : []),
+    ...(plan?.intent?.warnings ?? []),
+    ...platformWarnings(facts),
+    // The plan's warnings may not hold once the node is known to be new.
+    ...(memory.isNew === undefined ? [] : (plan?.warnings ?? [])),
+    ...(findings.config.warnings ?? []),
+    ...(findings.holders?.warnings ?? []),
+  ];
+  return outcomeOf(facts, withLacks(verdict, findings, isOverdue), warnings, plan);
+}
+
+/** Undefined while the config is being written or checked. */
+function holdersVerdict(facts: Facts, { planned, config, holders, stopped }: Findings): Verdict | undefined {
+  if (stopped !== undefined) return { state: "refused", cause: stopped };
+  const failure = failureOf(facts.memory, config.action);
+  if (failure !== undefined) return waiting(failure);
+  if (config.verdict !== undefined) return config.verdict;
+  if (!planned.ok) return { state: "refused", cause: describeRefusal(planned.refusal) };
+  if (config.progress === "busy" || holders === undefined) return undefined;
+  // A release is not over, nor a first address set, while one of the other holders has yet to act.
+  if (holders.isBusy && (facts.settings.mode === "release" || planned.value.config === undefined)) return undefined;
+  const input = { ...facts, plan: planned.value };
+  const configPlan = config.configPlan?.ok ? config.configPlan.value : undefined;
+  return planned.value.config ? withConfig(input, configPlan, holders) : withoutConfig(input, holders);
+}
+
+/** Why there is metadata but no use for it, or no word of it yet. */
+function metadataTrouble({ metadata, settings, memory, now }: Facts, plan: NodePlan | undefined): Verdict | undefined {
+  if (settings.mode === "release") return undefined;
+  if (metadata === undefined) return waiting("for the metadata sources");
+  const refusal = metadata.refusal ?? plan?.mismatch;
+  if (refusal?.awaitsLink && now < memory.startedAt + NIC_PATIENCE_MS) return waiting(describeRefusal(refusal));
+  if (refusal) return { state: "refused", cause: describeRefusal(refusal) };
+  return metadata.unreadable && !metadata.intent ? { state: "degraded", cause: metadata.unreadable } : undefined;
+}
+
+/** `applied` means that the kernel has the addresses. Without one, a node waits for a moment and is then degraded. */
+function withLacks(verdict: Verdict, { lacks, holders }: Findings, isOverdue: boolean): Verdict {
+  const { state, cause } = verdict;
+  if (lacks.length === 0 || state === "refused") return verdict;
+  const what = listSome(lacks.map((lack) => lack.what));
+  if (!isOverdue) return state === "waiting" || state === "degraded" ? verdict : waiting(`for ${what}`);
+  const shown = { waiting: `waiting ${cause}`, degraded: cause, applied: undefined, "nothing-to-do": undefined }[state];
+  const obstacle = state === "waiting" ? undefined : holders?.obstacle;
+  const why = [...new Set([...lacks.map((lack) => lack.why), shown, obstacle])].filter((part) => part !== undefined);
+  return {
+    state: "degraded",
+    cause: `the node lacks ${what}: ${why.slice(0, 4).join("; ") || "Talos has been asked for it, and the kernel does not have it"}`,
+  };
+}
+
+function platformWarnings({ metadata, snapshot, inputs }: Facts): string[] {
+  const source = metadata?.intent?.source.kind;
+  if (source === undefined || snapshot.platform !== "metal") return [];
+  const isVirtual =
+    inputs.identity.isVm ||
+    ["guestinfo", "ovf", "fw_cfg"].includes(source) ||
+    snapshot.links.some(({ driver }) => /^(?:virtio|vmxnet)/.test(driver ?? ""));
+  return isVirtual
+    ? [
+        "Talos booted as platform metal on a VM that has metadata: the installer image is probably for the wrong platform",
+      ]
+    : [];
+}
+
+export function outcomeOf(
+  { inputs: { outcome }, metadata }: Pick<Facts, "inputs" | "metadata">,
+  { state, cause, unsettled }: Verdict,
+  warnings: readonly string[] = [],
+  plan?: NodePlan,
+): ConfigureOutcome {
+  const expected = new Set(plan?.planned.expected.map(({ address }) => ipOf(address)));
+  return {
+    state,
+    cause,
+    source: metadata?.intent?.source.origin ?? metadata?.refusal?.source ?? null,
+    warnings,
+    settled: outcome.settled || !unsettled,
+    metadataRefused: state === "refused" && (metadata?.refusal ?? plan?.mismatch) !== undefined,
+    addresses: plan ? staticAddresses(plan.planned.stated).filter((ip) => expected.has(ip)) : outcome.addresses,
+    redact: metadata?.intent?.redact ?? [],
+  };
+}

@@ -1,0 +1,37 @@
+import type { Cidr, Family } from "../model/address.ts";
+import type { ReportedAddress } from "../model/report.ts";
+import type { LinkStatus } from "../model/snapshot.ts";
+
+/** What the planner has to know of the machine. */
+export interface Machine {
+  readonly talosVersion: string;
+  readonly links: readonly LinkStatus[];
+  /** Offline and without a list of NICs: `links` is made up from the metadata. */
+  readonly areLinksGuessed?: boolean;
+  /** Names of links that the platform or the kernel command line configures. */
+  readonly platformLinks: readonly string[];
+  readonly uuid?: string;
+  /** The name that the node has now, with its domain. */
+  readonly hostname?: string;
+  /** Lower-case hex. */
+  readonly sha256: (text: string) => string;
+}
+
+/** What the kernel has now. Only node IP pins and a release depend on it. */
+export interface LiveNetwork {
+  /** The node's own addresses, best first. */
+  readonly addresses: readonly ReportedAddress[];
+  readonly defaultRoutes: readonly DefaultRoute[];
+}
+
+export interface DefaultRoute {
+  readonly link: string;
+  readonly family: Family;
+  readonly metric: number;
+}
+
+export const NO_LIVE_NETWORK: LiveNetwork = { addresses: [], defaultRoutes: [] };
+
+export function isDefaultRoute({ to, table }: { readonly to: Cidr; readonly table?: number | string }): boolean {
+  return to.endsWith("/0") && (table === undefined || table === "main");
+}

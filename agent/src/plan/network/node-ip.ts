@@ -1,0 +1,102 @@
+import { type Family, familyOf, type Ip, ipOf } from "../../model/address.ts";
+import type { Intent } from "../../model/intent.ts";
+import { staticAddresses } from "../../model/link-graph.ts";
+import { type Item, item, type Reasons } from "../items.ts";
+import { type DefaultRoute, isDefaultRoute, type LiveNetwork } from "../machine.ts";
+import { userLinkOf } from "../user/left-alone.ts";
+import type { PlannedLinks } from "./plan-links.ts";
+
+export interface PinInput {
+  /** The address families of the cluster's services, the main one first. */
+  readonly families: readonly Family[];
+  readonly planned: PlannedLinks;
+  readonly intent?: Intent;
+  readonly live: LiveNetwork;
+  readonly pinned: readonly Ip[];
+  /** Static addresses that were ours or a parent's. Those that are not expected any more are about to go. */
+  readonly earlier: readonly Ip[];
+  /** The kubelet or etcd may have used the pinned addresses. */
+  readonly mayHaveJoined: boolean;
+}
+
+export interface Pins {
+  readonly pins: readonly Ip[];
+  readonly reasons: Reasons;
+}
+
+/** Chooses the addresses for the kubelet and etcd. A pin stays while its address is up. */
+export function choosePins(input: PinInput): Pins {
+  const { families, planned, pinned } = input;
+  const expected = planned.expected.map(({ address }) => ipOf(address));
+  const isLeaving = (ip: Ip) => input.earlier.includes(ip) && !expected.includes(ip);
+  // Our entry for a NIC stops the default DHCP that it has had so far.
+  const losesLease = (name: string, family: Family) =>
+    planned.links.some(
+      (link) => link.name === name && !link[`dhcp${family}`] && !userLinkOf(link, planned.share.user)?.dhcp.has(family),
+    );
+  const addresses = input.live.addresses.filter(
+    ({ ip, link, family, origin }) => !isLeaving(ip) && !(origin === "dhcp" && losesLease(link, family)),
+  );
+  const isLost = (ip: Ip) =>
+    isLeaving(ip) ||
+    (input.live.addresses.some((found) => found.ip === ip) && !addresses.some((found) => found.ip === ip));
+
+  const chosen = families.flatMap((family) => {
+    const current = pinned.find((ip) => familyOf(ip) === family && !isLost(ip));
+    const isUp = addresses.some(({ ip }) => ip === current);
+    const isStatic = current !== undefined && (expected.includes(current) || planned.share.user.addresses.has(current));
+    if (current !== undefined && (isUp || (isStatic && input.mayHaveJoined))) return current;
+    // A lease that has yet to come back is no reason to move the pin to some other NIC.
+    const lease = isStatic ? undefined : current;
+    return bestAddress(family, { ...input, live: { ...input.live, addresses } }, lease !== undefined) ?? lease ?? [];
+  });
+  // With one family pinned and the other not, the kubelet would lose the other. A pin that is in force stays, though.
+  const pins = chosen.length === families.length ? chosen : chosen.filter((ip) => pinned.includes(ip));
+  const reasons = new Map<Item, string>();
+  for (const ip of pinned) {
+    if (!families.includes(familyOf(ip))) reasons.set(item.pin(ip), "the cluster no longer has that address family");
+    else if (!addresses.some((found) => found.ip === ip))
+      reasons.set(item.pin(ip), "the node no longer has that address");
+  }
+  return { pins, reasons };
+}
+
+/** The node's own address on the link with the best default route. Undefined while that link has none yet. */
+function bestAddress(family: Family, { planned, live, intent }: PinInput, hasPin: boolean): Ip | undefined {
+  const ofFamily = (ip: Ip) => familyOf(ip) === family;
+  const [best] = defaultRoutes(planned, live)
+    .filter((route) => route.family === family)
+    .sort((a, b) => a.metric - b.metric);
+  const theirs = (name: string) => planned.share.user.links.get(name)?.addresses ?? [];
+  const own = live.addresses.filter(({ ip }) => ofFamily(ip));
+  if (best !== undefined) {
+    const ours = planned.expected.filter(({ link }) => link === best.link).map(({ address }) => address);
+    const [fixed] = [...ours, ...theirs(best.link)].map(ipOf).filter(ofFamily);
+    return fixed ?? own.find(({ link }) => link === best.link)?.ip;
+  }
+  // The default route may belong to a NIC that is late.
+  const isAwaited = [...(intent?.network?.links ?? []), ...planned.stated].some(
+    (link) => link[`dhcp${family}`] || link.routes.some((route) => isDefaultRoute(route) && ofFamily(route.to)),
+  );
+  if (isAwaited) return undefined;
+  return staticAddresses(planned.links).find(ofFamily) ?? own.find(({ origin }) => !hasPin || origin === "dhcp")?.ip;
+}
+
+/** What Talos gives a lease, and a route of the config that has no metric. */
+const USUAL_METRIC = 1024;
+
+/** The default routes that our links and the user's will have, then those that the kernel has and will keep. */
+function defaultRoutes({ links, share }: PlannedLinks, live: LiveNetwork): DefaultRoute[] {
+  // A lease of the user's, or on an optional NIC, may never come. There the kernel's word counts.
+  const leases = links.flatMap((link) => {
+    const isSure = link.dhcp4 !== undefined && link.dhcp4.useRoutes !== false && !("optional" in link && link.optional);
+    return isSure ? { link: link.name, family: 4 as const, metric: link.dhcp4.routeMetric ?? USUAL_METRIC } : [];
+  });
+  const theirs = [...share.user.links].map(([name, { routes }]) => ({ name, routes }));
+  const fixed = [...theirs, ...links].flatMap(({ name: link, routes }) =>
+    routes.filter(isDefaultRoute).map(({ to, metric = USUAL_METRIC }) => ({ link, family: familyOf(to), metric })),
+  );
+  const isOnlyStatic = (name: string) =>
+    links.some((link) => link.name === name && !link.dhcp4) && !share.user.links.get(name)?.dhcp.has(4);
+  return [...fixed, ...leases, ...live.defaultRoutes.filter(({ link, family }) => family === 6 || !isOnlyStatic(link))];
+}

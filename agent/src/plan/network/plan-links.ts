@@ -1,0 +1,151 @@
+import { type Cidr, type Ip, ipOf } from "../../model/address.ts";
+import type { Dhcp, MatchedLink, RoutingRule } from "../../model/intent.ts";
+import { linkKeys, withTalosNames } from "../../model/link-graph.ts";
+import { listSome } from "../../model/quote.ts";
+import type { Wanted, WantedLink } from "../../model/wanted.ts";
+import type { Value } from "../config/config-values.ts";
+import { describeItem, linkItems } from "../items.ts";
+import { documentsOf } from "../ledger/edits.ts";
+import type { Ownership } from "../ledger/ownership.ts";
+import type { Machine } from "../machine.ts";
+import { heldLinks } from "../record/recall.ts";
+import type { NodeRecord } from "../record/record.ts";
+import { needs, supports } from "../talos-features.ts";
+import { configItems } from "../user/config-items.ts";
+import { linksLeftAlone, userLinkOf } from "../user/left-alone.ts";
+import { linkResolver } from "../user/link-resolver.ts";
+import { readUserLinks, type UserLinks } from "../user/user-links.ts";
+import { addressesBeside, type Takeover, takeoverOf, type UserShare, yieldToUser } from "../user/yield-to-user.ts";
+import { expressible } from "./expressible.ts";
+import { completeRoutes } from "./route-metrics.ts";
+
+const MOST_BESIDE = 256;
+
+/** The wanted links beside the user's config. */
+export interface PlannedLinks {
+  /** All wanted links, under their names in Talos. */
+  readonly stated: readonly MatchedLink[];
+  /** What is left for us to hold, in the form that this Talos can express, with a metric on every route. */
+  readonly links: readonly WantedLink[];
+  readonly rules: readonly RoutingRule[];
+  readonly share: UserShare;
+  readonly takeovers: readonly Takeover[];
+  /** The keys of the links that the user set up before we did. */
+  readonly leftAlone: readonly string[];
+  /** The wanted addresses that the node should have, from us or from the user's config. */
+  readonly expected: readonly { readonly link: string; readonly address: Cidr }[];
+  /** The links that have a lease from the user's config beside a static address of ours. */
+  readonly leasedToo: readonly string[];
+  readonly leftOut: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+export function planLinks(
+  wanted: Wanted,
+  ownership: Ownership,
+  record: NodeRecord | undefined,
+  machine: Machine,
+): PlannedLinks {
+  const stated = withTalosNames(wanted.links, machine.sha256);
+  const read = (documents: readonly Value[], certainty: "may" | "must" = "must") =>
+    readUserLinks(documents, linkResolver(documents, machine.links, certainty));
+  const config = {
+    user: read(ownership.user),
+    items: configItems(ownership.user, machine.links).stated,
+    written: read(documentsOf(ownership.present)),
+    edited: read(documentsOf(ownership.takenOver)),
+  };
+  const beside: Ip[] = [...new Set([...(record?.beside ?? []), ...addressesBeside(stated, config)])];
+  const share = { ...config, beside: new Set(beside.slice(-MOST_BESIDE)) };
+
+  const keys = [...linkKeys(wanted.links).values()];
+  const heldKeys = new Set(record && heldLinks(record));
+  const held = new Set(stated.filter((_, at) => heldKeys.has(keys[at] ?? "")).map(({ name }) => name));
+  const alone = linksLeftAlone(stated, held, read(ownership.user, "may"));
+  const yielded = yieldToUser(
+    stated.filter(({ name }) => !alone.has(name)),
+    share,
+  );
+  const warnings = [
+    ...[...alone].map(([name, reason]) => `${name} is left alone: ${reason}`),
+    ...yielded.takeovers.flatMap(({ reason, items, isRepeat }) =>
+      isRepeat ? [] : `${listSome(items.map(describeItem))}: left out, as the machine config ${reason}`,
+    ),
+    ...wanted.links.flatMap(({ name }, at) => {
+      const actual = stated[at]?.name ?? name;
+      return actual === name || alone.has(actual) ? [] : `the VLAN ${name} is called ${actual} on Talos`;
+    }),
+  ];
+
+  // A rule goes with its table: without the routes it would send traffic nowhere, or into the user's own table.
+  const lostTables = new Set(stated.flatMap(tablesOf));
+  for (const table of yielded.links.flatMap(tablesOf)) lostTables.delete(table);
+  const rules = wanted.rules.filter((rule) => !lostTables.has(rule.table));
+  const possible = expressible({ links: yielded.links, rules }, machine.talosVersion);
+  const links = completeRoutes(
+    possible.links
+      .map((link) => withParentMtu(link, possible.links, share.user))
+      .map((link) => withEffectiveOptions(link, machine.talosVersion, warnings)),
+  );
+  const repeated = stated.map((link) => ({
+    ...link,
+    addresses: link.addresses.filter((address) => share.user.addresses.has(ipOf(address))),
+  }));
+  return {
+    stated,
+    links,
+    rules: possible.rules,
+    share,
+    takeovers: [
+      ...yielded.takeovers,
+      ...stated.flatMap((link) => (alone.has(link.name) ? takeoverOfWhole(link, share) : [])),
+    ],
+    leftAlone: keys.filter((_, at) => alone.has(stated[at]?.name ?? "")),
+    expected: [...links, ...repeated].flatMap(({ name, addresses }) =>
+      addresses.map((address) => ({ link: name, address })),
+    ),
+    leasedToo: links
+      .filter((link) => link.addresses.length > 0 && userLinkOf(link, share.user)?.dhcp.has(4))
+      .filter(({ name }) => !stated.some((link) => link.name === name && link.dhcp4))
+      .map(({ name }) => name),
+    leftOut: possible.leftOut,
+    warnings,
+  };
+}
+
+function takeoverOfWhole(link: MatchedLink, share: UserShare): Takeover[] {
+  const master = userLinkOf(link, share.user)?.master;
+  const reason = master ? `puts ${link.name} in ${master.name}` : `sets up ${link.name} itself`;
+  return takeoverOf(link.name, linkItems(link), reason, share, master ? "enslaved" : "ignored");
+}
+
+function tablesOf(link: WantedLink): number[] {
+  return [...(link.kind === "vrf" ? [link.table] : []), ...link.routes.flatMap((route) => route.table ?? [])];
+}
+
+/** A VLAN takes its parent's MTU when it is made, but Talos may make it before it has set that. */
+function withParentMtu(link: WantedLink, links: readonly WantedLink[], user: UserLinks): WantedLink {
+  if (link.kind !== "vlan" || link.mtu !== undefined || link.isUsers || userLinkOf(link, user)?.hasMtu) return link;
+  return { ...link, mtu: links.find(({ name }) => name === link.parent)?.mtu };
+}
+
+/** Drops, with a warning, the options that this Talos has no means to honour. */
+function withEffectiveOptions(link: WantedLink, talosVersion: string, warnings: string[]): WantedLink {
+  const ignored = (key: string, why: string) => {
+    warnings.push(`${link.name}: ${key}: false has no effect: ${why}`);
+    return undefined;
+  };
+  const client = (dhcp: Dhcp | undefined, givesRoutes: boolean): Dhcp | undefined => {
+    if (dhcp === undefined) return undefined;
+    if (dhcp.useDns === false) ignored("use-dns", "Talos takes name servers from DHCP unless others are set");
+    const option = (key: string, value: boolean | undefined, feature: "dhcpDocuments" | "dhcpIgnoreRoutes") =>
+      value === false && !supports(talosVersion, feature) ? ignored(key, `it needs ${needs(feature)}`) : value;
+    return {
+      routeMetric: dhcp.routeMetric,
+      useHostname: option("use-hostname", dhcp.useHostname, "dhcpDocuments"),
+      useRoutes: givesRoutes ? option("use-routes", dhcp.useRoutes, "dhcpIgnoreRoutes") : undefined,
+    };
+  };
+  if (link.acceptRa === false) ignored("accept-ra", "Talos has no such setting for a link");
+  return { ...link, dhcp4: client(link.dhcp4, true), dhcp6: client(link.dhcp6, false) };
+}

@@ -1,0 +1,202 @@
+import type { Ip } from "../model/address.ts";
+import type { Intent, MatchedIntent } from "../model/intent.ts";
+import { staticAddresses, withCurrentNames, withTalosNames } from "../model/link-graph.ts";
+import { accept, type Refusal, type Result } from "../model/result.ts";
+import type { Settings } from "../model/settings.ts";
+import { isNothing, NOTHING_WANTED, type Wanted } from "../model/wanted.ts";
+import type { MachineConfig } from "./config/config-text.ts";
+import { Draft } from "./ledger/edits.ts";
+import { allUsers, hasMainDocument, type Ownership, readOwnership } from "./ledger/ownership.ts";
+import type { LiveNetwork, Machine } from "./machine.ts";
+import { keptOnRelease } from "./network/kept-on-release.ts";
+import { choosePins } from "./network/node-ip.ts";
+import { type PlannedLinks, planLinks } from "./network/plan-links.ts";
+import { type Evidence, evidenceOf } from "./reasons.ts";
+import { knownNics, matchKnownNics, withAbsentNics } from "./record/known-nics.ts";
+import { isSameUuid, recall } from "./record/recall.ts";
+import type { NodeRecord } from "./record/record.ts";
+import { readMetaNetwork } from "./render/meta-network.ts";
+import { configuredHostname, configuredNameservers, hasSearchDomains } from "./render/names.ts";
+import { clusterFamilies } from "./render/node-settings.ts";
+
+export interface PlanInput {
+  /** Undefined, or partial, while the node has no config yet. */
+  readonly config?: MachineConfig;
+  readonly machine: Machine;
+  readonly settings: Settings;
+  /** This boot's valid metadata. Where it says nothing, what is on record stays in force. */
+  readonly intent?: Intent;
+  /** The record as of the last decision in this boot. */
+  readonly remembered?: NodeRecord;
+  /** The record in META. */
+  readonly stored?: NodeRecord;
+  /** The value of META's network key. */
+  readonly metaNetwork?: string;
+  /** Talos took this boot's first config from outside STATE, or the machine was found to be a clone. */
+  readonly isNew: boolean;
+  /** The kubelet or etcd has run in this boot. */
+  readonly hasJoined: boolean;
+  readonly live: LiveNetwork;
+}
+
+/** What the node should have from us, before any holder renders it. */
+export interface NodePlan {
+  /** Undefined unless the node has a whole config. */
+  readonly config?: MachineConfig;
+  /** The machine, with its recorded NICs that are absent now. */
+  readonly machine: Machine;
+  readonly ownership: Ownership;
+  /** The metadata, tied to the NICs. Undefined if there is none, or if it does not fit: see `mismatch`. */
+  readonly intent?: MatchedIntent;
+  readonly mismatch?: Refusal;
+  /** What was on record for this machine, and what is to be. */
+  readonly recalled?: NodeRecord;
+  readonly record?: NodeRecord;
+  readonly isClone: boolean;
+  /** The first config forbids what was put in before it. */
+  readonly isForbidden: boolean;
+  readonly planned: PlannedLinks;
+  /** The wanted network and name, less what the user's config sets. */
+  readonly ours: Wanted;
+  readonly pins: readonly Ip[];
+  readonly evidence: Evidence;
+  readonly warnings: readonly string[];
+}
+
+/** Plans `metadata - what the user sets`, or the same from the record. Planning from the result changes nothing. */
+export function planNode(input: PlanInput): Result<NodePlan> {
+  const { config, settings, hasJoined } = input;
+  const hasConfig = config !== undefined && hasMainDocument(config);
+  const read = hasConfig ? readOwnership(config) : accept(allUsers(config));
+  if (!read.ok) return read;
+  const { ledger } = read.value;
+  const keepsConfig = settings.mode === "keep-config";
+  const ownership = keepsConfig ? { ...allUsers(config), ledger } : read.value;
+  const isRelease = settings.mode === "release";
+
+  const kept = [input.remembered, input.stored];
+  // A ledger that we may not write goes stale.
+  const records = keepsConfig ? [...kept, ledger] : [ledger, ...kept];
+  const fallback = records.some(Boolean) ? undefined : recordFromMeta(input);
+  const { own: found, parent } = recall([...records, fallback], input.machine, input.intent?.hostname);
+  const isForbidden = hasConfig && found?.isProvisional === true && forbids(settings, found);
+  const own = isForbidden ? undefined : found;
+  const isNew = input.isNew || parent !== undefined;
+  const mayHaveJoined = hasJoined || !isNew;
+
+  const nics = knownNics(own?.nics ?? [], input.machine.links);
+  const machine = { ...input.machine, links: withAbsentNics(input.machine.links, nics) };
+  const matched = input.intent && !isRelease ? matchKnownNics(input.intent, input.machine, nics) : undefined;
+  const intent = matched?.ok ? matched.value : undefined;
+  const recorded = own?.wanted ?? NOTHING_WANTED;
+  const onRecord = { ...recorded, links: withCurrentNames(recorded.links, machine.links) };
+
+  const offeredName = intent?.hostname ?? own?.offeredName;
+  const mayName = settings.hostname === "always" || (settings.hostname === "first-boot" && !mayHaveJoined);
+  // A renamed node joins Kubernetes as a new one, so a clone that has joined keeps even its parent's name.
+  const keptName = recorded.hostname ?? (hasJoined ? parent?.wanted.hostname : undefined);
+  const dropsName = settings.hostname === "never" && !mayHaveJoined && ledger === undefined;
+  const hostname = dropsName ? undefined : ((mayName && !isRelease ? offeredName : undefined) ?? keptName);
+  const whole = { hostname, ...networkOf(intent?.network ?? onRecord) };
+  const wanted = !isRelease ? whole : mayHaveJoined && own ? keptOnRelease(whole, own.pins ?? []) : NOTHING_WANTED;
+
+  const planned = planLinks(wanted, ownership, own, machine);
+  const user = new Draft(ownership.user);
+  const ours = {
+    hostname: configuredHostname(user) ? undefined : wanted.hostname,
+    links: planned.links,
+    rules: planned.rules,
+    nameservers: configuredNameservers(user).length > 0 ? [] : wanted.nameservers,
+    search: hasSearchDomains(user) ? [] : wanted.search,
+  };
+  const mayPin = settings.pinNodeIp && hasConfig && !isRelease && !keepsConfig;
+  const { pins, reasons: pinReasons } = mayPin
+    ? choosePins({
+        families: clusterFamilies(user),
+        planned,
+        intent: input.intent,
+        live: input.live,
+        pinned: own?.pins ?? [],
+        earlier: staticAddresses([...(parent?.wanted.links ?? []), ...recorded.links]),
+        mayHaveJoined,
+      })
+    : { pins: hasConfig ? [] : (own?.pins ?? []), reasons: undefined };
+
+  const warnings = [...planned.warnings];
+  for (const name of settings.pinNodeIp ? [] : planned.leasedToo) {
+    warnings.push(
+      `${name} has DHCP from the machine config beside its static address from metadata: the kubelet and etcd may pick the lease; set dhcp: false, or see GUEST_AGENT_PIN_NODE_IP`,
+    );
+  }
+  const isRefusedName = intent?.hostname !== undefined && intent.hostname !== (hostname ?? machine.hostname);
+  if (isRefusedName && hasConfig && settings.hostname !== "never" && !configuredHostname(user)) {
+    warnings.push(
+      `the host name ${intent.hostname} is not applied: a node that may have joined is not renamed (see GUEST_AGENT_HOSTNAME)`,
+    );
+  }
+
+  // Metadata that comes later in this boot may yet show that a restored machine is a clone.
+  const isUnproven = !isSameUuid(own?.uuid, machine.uuid) && !hasJoined && intent?.hostname === undefined;
+  const record: NodeRecord = {
+    uuid: isUnproven ? own?.uuid : (machine.uuid ?? own?.uuid),
+    nics,
+    source: (intent?.nameOnly ? undefined : intent?.source.kind) ?? (own ?? parent)?.source,
+    wanted: whole,
+    offeredName,
+    leftAlone: unlessEmpty(planned.leftAlone),
+    beside: unlessEmpty([...planned.share.beside]),
+    pins: unlessEmpty(pins),
+    isYielding: (hasConfig ? planned.takeovers.some(({ isRepeat }) => !isRepeat) : own?.isYielding) || undefined,
+    isProvisional: (!hasConfig && (own?.isProvisional ?? (own === undefined || input.isNew))) || undefined,
+  };
+  const isWorthKeeping =
+    own !== undefined ||
+    ledger !== undefined ||
+    !isNothing(whole) ||
+    pins.length > 0 ||
+    settings.vipLabel !== undefined;
+  const stated = intent?.network ?? (own && onRecord);
+  return accept({
+    config: hasConfig ? config : undefined,
+    machine,
+    ownership,
+    intent,
+    mismatch: matched?.ok === false ? matched.refusal : undefined,
+    recalled: own,
+    record: isWorthKeeping ? record : undefined,
+    isClone: parent !== undefined,
+    isForbidden,
+    planned,
+    ours,
+    pins,
+    evidence: evidenceOf({
+      isRelease,
+      isClone: parent !== undefined,
+      isForbidden,
+      stated: stated && { ...networkOf(stated), links: withTalosNames(stated.links, machine.sha256) },
+      name: { next: hostname, isUsers: configuredHostname(user) !== "", isSwitchedOff: dropsName },
+      hasUsersNameservers: configuredNameservers(user).length > 0,
+      takeovers: planned.takeovers,
+      pinReasons,
+    }),
+    warnings,
+  });
+}
+
+function networkOf({ links, nameservers, search, rules }: Wanted): Wanted {
+  return { links, nameservers, search, rules };
+}
+
+function unlessEmpty<T>(items: readonly T[]): readonly T[] | undefined {
+  return items.length > 0 ? items : undefined;
+}
+
+function forbids({ mode, sources }: Settings, { source }: NodeRecord): boolean {
+  return mode === "report-only" || (source !== undefined && sources !== undefined && !sources.includes(source));
+}
+
+/** With no record at all, our value of META's network key still says what the node was given. */
+function recordFromMeta({ metaNetwork, machine }: PlanInput): NodeRecord | undefined {
+  const wanted = readMetaNetwork(metaNetwork, machine.links);
+  return wanted && { nics: [], wanted };
+}
