@@ -12,6 +12,7 @@ import { type Content, type DecodeValue, type IntentDraft, raiseContent } from "
 import { MetadataFile } from "./metadata-file.ts";
 import { finishNetwork } from "./network/finish-network.ts";
 import { emptyNetworkDraft } from "./network/network.ts";
+import { isProxmoxDriveWithoutNics } from "./proxmox-drive.ts";
 import { recogniseDialect } from "./recognise.ts";
 
 export type { Content, DecodeValue } from "./draft.ts";
@@ -36,6 +37,10 @@ export function parseSource(raw: RawMetadata, decodeValue: DecodeValue): ParsedS
     readFiles(draft);
     return finishIntent(draft);
   });
+  if (intent.ok && isProxmoxDriveWithoutNics(intent.value)) {
+    const { network: _, ...value } = intent.value;
+    return { content: "name", intent: { ok: true, value } };
+  }
   // A file that was refused before it showed what it holds may be metadata.
   return { content: !intent.ok && draft.content === "nothing" ? "metadata" : draft.content, intent };
 }
