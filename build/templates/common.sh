@@ -38,3 +38,8 @@ make_work_folder() {
   step mkdir -m 700 "$work"
   trap 'step rm -r "$work"' EXIT
 }
+
+# Imager and the Image Factory mark a Secure Boot image in its file name. Such an image cannot boot on BIOS.
+is_signed() {
+  case ${1##*/} in *-secureboot*) true ;; *) false ;; esac
+}

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
-import { readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { parse } from "yaml";
+import { OVF } from "../../agent/src/parse/dialects/ovf/keys.ts";
 import { recordingPrograms } from "../../test/fakes/recording-programs.ts";
 import { attempt, scratchFolder } from "../../test/rigs/scratch.ts";
+import { writeTar } from "../tar.ts";
 
 // A name that a careless script would split, or print so that a shell runs part of it.
 const IMAGE = "it's a $(disk).img";
@@ -14,11 +16,18 @@ const ARGUMENTS = {
   harvester: [IMAGE, "default/talos-v1.12.6", "www", "https://files.example.com/images/"],
 };
 
+const images = scratchFolder({ after });
+const OVA = join(images, "vmware-amd64.ova");
+const SIGNED = join(images, "vmware-amd64-secureboot.ova");
+const DESCRIPTOR = '<Envelope><ProductSection>\n<Property ovf:key="talos.config"/>\n</ProductSection></Envelope>\n';
+for (const file of [OVA, SIGNED]) await writeTar(file, [{ path: "disk.ovf", content: DESCRIPTOR }]);
+
 function run(t, command, env = {}) {
   const programs = recordingPrograms(t, "govc", "qm", "zstd", "qemu-img", "kubectl");
   const cwd = scratchFolder(t);
-  writeFileSync(join(cwd, IMAGE), "");
-  const result = attempt(command, { cwd, env: { PATH: programs.PATH, TMPDIR: ".", GOVC_NETWORK: "", ...env } });
+  writeFileSync(join(cwd, IMAGE), readFileSync(OVA));
+  const unset = { GOVC_NETWORK: "", SECUREBOOT_CERT: "" };
+  const result = attempt(command, { cwd, env: { PATH: programs.PATH, TMPDIR: ".", ...unset, ...env } });
   assert.deepEqual(readdirSync(cwd), [IMAGE], "nothing is left behind");
   const calls = programs.calls().map((call) => call.map((word) => word.replace(/\.\/talos-template\.\d+/, "WORK")));
   return { ...result, calls };
@@ -29,12 +38,61 @@ const script = (name, ...args) => [join(import.meta.dirname, `${name}.sh`), ...a
 test("vSphere: the OVA is imported, grown and snapshotted, and never started", (t) => {
   const name = "talos 1.12";
   assert.deepEqual(run(t, script("vsphere", IMAGE, name, "60"), { GOVC_NETWORK: "Node Net" }).calls, [
-    ["govc", "import.ova", "-name", name, "-net", "Node Net", IMAGE],
+    ["govc", "import.ovf", "-name", name, "-net", "Node Net", "WORK/disk.ovf"],
     ["govc", "vm.change", "-vm", name, "-e", "disk.enableUUID=TRUE"],
     ["govc", "vm.disk.change", "-vm", name, "-size", "60G"],
     ["govc", "snapshot.create", "-vm", name, "root"],
     ["govc", "vm.markastemplate", name],
   ]);
+});
+
+test("vSphere: the template declares every vApp property that the agent reads, once and empty", (t) => {
+  const bin = scratchFolder(t);
+  writeFileSync(join(bin, "govc"), '#!/bin/sh\n[ "$1" != import.ovf ] || cat "$4" >&2\n', { mode: 0o755 });
+  const imported = run(t, script("vsphere", OVA, "talos"), { PATH: `${bin}:${process.env.PATH}` }).stderr;
+  const property = /<Property ovf:key="([^"]+)" ovf:type="string" ovf:userConfigurable="true" ovf:value=""\/>/g;
+  assert.equal(imported.replace(property, ""), DESCRIPTOR);
+
+  const declared = [...imported.matchAll(property)].map(([, key]) => key);
+  assert.deepEqual([...new Set(declared)], declared);
+  const isDeclared = (key) => declared.includes(key) || declared.includes(`guestinfo.${key}`);
+  assert.deepEqual(
+    OVF.read.filter((key) => !isDeclared(key)),
+    [],
+  );
+  const appliance = ["hostname", "ipaddress", "netmask", "gateway", "dns", "domain"];
+  const nic = ["name", "ip.0.address", "ip.0.netmask", "route.0.gateway"].map((key) => `interface.1.${key}`);
+  for (const key of [...appliance, ...nic, "dns.servers", "dns.domains"]) {
+    assert.ok(declared.includes(`guestinfo.${key}`), key);
+  }
+});
+
+test("vSphere: an archive that is not imager's OVA is not imported", async (t) => {
+  const other = join(scratchFolder(t), "other.ova");
+  await writeTar(other, [{ path: "other.ovf", content: DESCRIPTOR }]);
+  const { status, stderr, calls } = run(t, script("vsphere", other, "talos"));
+  assert.deepEqual([status, calls], [1, []]);
+  assert.match(stderr, /other.ova is not an OVA of Talos's imager/);
+});
+
+test("vSphere: a Secure Boot OVA gets EFI and the certificate before its snapshot", (t) => {
+  const certificate = "/vmfs/volumes/data store/uki-signing-cert.der";
+  assert.deepEqual(run(t, script("vsphere", SIGNED, "talos"), { SECUREBOOT_CERT: certificate }).calls.slice(2, 6), [
+    ["govc", "device.boot", "-vm", "talos", "-firmware", "efi", "-secure"],
+    ["govc", "vm.change", "-vm", "talos", "-e", `uefi.secureBoot.dbDefault.file0=${certificate}`],
+    ["govc", "vm.disk.change", "-vm", "talos", "-size", "40G"],
+    ["govc", "snapshot.create", "-vm", "talos", "root"],
+  ]);
+  const { status, stderr, calls } = run(t, script("vsphere", SIGNED, "talos"));
+  assert.deepEqual([status, calls], [2, []]);
+  assert.match(stderr, /needs SECUREBOOT_CERT/);
+});
+
+test("Proxmox: the VM has a cloud-init drive, and UEFI only for a Secure Boot disk", (t) => {
+  const create = (disk) => run(t, script("proxmox", disk, "9000", "talos", "local-lvm")).calls[1].join(" ");
+  assert.match(create(IMAGE), / --ide2 local-lvm:cloudinit /);
+  assert.doesNotMatch(create(IMAGE), /--bios|--efidisk0/);
+  assert.match(create(SIGNED), / --bios ovmf --efidisk0 local-lvm:1,efitype=4m,pre-enrolled-keys=0 /);
 });
 
 test("Proxmox: the VM has the agent's channel and the disk, and leaves ide0 free", (t) => {
