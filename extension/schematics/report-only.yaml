@@ -1,4 +1,15 @@
-# The agent beside official extensions, with a setting that holds before the node has any config.
+# The agent beside official extensions, set to report and never write.
+#
+# The kernel argument is for the time before the node has a config. On BIOS, an install or an upgrade can drop it, and
+# the agent would then start writing. So also add this document (patches/report-only.yaml) to every machine config:
+#
+#   apiVersion: v1alpha1
+#   kind: ExtensionServiceConfig
+#   name: talos-guest-agent
+#   environment:
+#     - GUEST_AGENT_MODE=report-only
+#
+# embeddedMachineConfiguration is no place for it: the node's first real config replaces what is embedded.
 customization:
   extraKernelArgs:
     - talos.environment=GUEST_AGENT_MODE=report-only
