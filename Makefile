@@ -12,7 +12,7 @@ RUNS ?= 1000
 SEED ?= 1
 export PATH := $(PATH):$(CURDIR)/_out/peers/conda/bin
 
-.PHONY: help packages proto addons binary extension image push catalog cli lint format types test e2e demo
+.PHONY: help packages proto addons binary extension image push catalog cli release lint format types test e2e demo
 .PHONY: simulate bench clean
 
 help: ## List the targets
@@ -37,7 +37,7 @@ binary: packages ## Build _out/talos-guest-agent and its two addons for this mac
 extension: packages ## Build the extension: _out/extension-oci/ and _out/extension-ARCH.tar [ARCHES="amd64 arm64"]
 	@$(STEP) extension
 
-image: packages ## Make a Talos image or installer with the agent, in Docker: PROFILE= TALOS_VERSION= IMAGER=
+image: packages ## Make a Talos image or installer with the agent, in Docker: PROFILE= TALOS_VERSION= IMAGER= [EXTENSION=]
 	@$(STEP) image
 
 push: packages ## Push the extension to a registry, and sign it: IMAGE= [COSIGN_KEY=]
@@ -48,6 +48,9 @@ catalog: packages ## Push a catalogue for a self-hosted Image Factory: IMAGE= TA
 
 cli: proto ## Pack the CLI for npm into _out/
 	@npm pack --loglevel=error --pack-destination _out
+
+release: cli ## Gather the files of a release in _out/release/
+	@$(STEP) release
 
 lint: packages ## Check format, lint rules and the imports between folders
 	@$(NODE) node_modules/.bin/biome ci --colors=off --error-on-warnings

@@ -20,6 +20,10 @@ const steps: Record<string, () => Promise<unknown>> = {
     const layout = await (await import("./extension/index.ts")).buildExtension(targets(), output);
     pushLayout(layout, image, VERSION);
   },
+  release: async () => {
+    await (await import("./extension/index.ts")).buildExtension(targets(), output);
+    await (await import("./release.ts")).gatherRelease(targets(), output);
+  },
   catalog: async () => (await import("./catalog.ts")).pushCatalog(output),
   image: async () => (await import("./imager.ts")).runImager(output),
 };

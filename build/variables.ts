@@ -8,10 +8,18 @@ function variable(name: string, form: RegExp, meaning: string): string {
 }
 
 // The host is required: without one, registry clients would turn to Docker Hub.
-const REPOSITORY = /^(localhost|[\w-]+(\.[\w-]+)+|[\w.-]+:\d+)(\/[a-z0-9][a-z0-9._-]*)+$/;
+const REPOSITORY = /(localhost|[\w-]+(\.[\w-]+)+|[\w.-]+:\d+)(\/[a-z0-9][a-z0-9._-]*)+/.source;
+const TAG = /:\w[\w.-]*/.source;
+const DIGEST = /@sha256:[0-9a-f]{64}/.source;
 
 export function repository(name: string, examplePath: string): string {
-  return variable(name, REPOSITORY, `a repository with its host and no tag, like registry.example.com/${examplePath}`);
+  const meaning = `a repository with its host and no tag, like registry.example.com/${examplePath}`;
+  return variable(name, new RegExp(`^${REPOSITORY}$`), meaning);
+}
+
+/** A repository with a tag, a digest or both. */
+export function taggedImage(name: string, meaning: string): string {
+  return variable(name, new RegExp(`^${REPOSITORY}(${TAG}|(${TAG})?${DIGEST})$`), meaning);
 }
 
 export function talosVersion(): string {

@@ -64,7 +64,7 @@ jobs:
           printf %s "$REGISTRY_PASSWORD" |
             _out/peers/conda/bin/crane auth login "${IMAGE%%/*}" --username "$REGISTRY_USER" --password-stdin
           make push COSIGN_KEY=env://COSIGN_PRIVATE_KEY >_out/pushed
-          mkdir _out/release
+          make release
           tail -n 1 _out/pushed >_out/release/image.txt
           _out/peers/conda/bin/cosign public-key --key env://COSIGN_PRIVATE_KEY >_out/release/cosign.pub
       - name: Publish the files
@@ -72,8 +72,6 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          make cli
-          cp _out/extension-*.tar _out/talos-guest-agent-*.tgz _out/release/
           cd _out/release
           sha256sum -- * >../SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --generate-notes ./* ../SHA256SUMS

@@ -1,4 +1,4 @@
-# Settings for a self-hosted Image Factory: image-factory --config config.yaml. See docs/image-factory.md.
+# Settings for a self-hosted Image Factory: image-factory --config config.yaml. See docs/install.md.
 http:
   externalURL: https://factory.example.com/
 artifacts:

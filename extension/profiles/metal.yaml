@@ -3,5 +3,5 @@ baseProfileName: iso
 arch: amd64
 input:
   systemExtensions:
-    # `make image` mounts _out/extension-ARCH.tar here. Add other extensions as `- imageRef: REFERENCE`.
+    # Mount the extension's tar here, as `make image` does. Add other extensions as `- imageRef: REFERENCE`.
     - tarballPath: /extension.tar

@@ -1,0 +1,9 @@
+# The OVA for vSphere, signed for Secure Boot.
+# Imager reads the signing keys from /secureboot.
+baseProfileName: vmware
+secureboot: true
+arch: amd64
+input:
+  systemExtensions:
+    # Mount the extension's tar here, as `make image` does. Add other extensions as `- imageRef: REFERENCE`.
+    - tarballPath: /extension.tar
