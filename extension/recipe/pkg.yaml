@@ -14,7 +14,8 @@ steps:
         cp -a /published/. /rootfs/
     test:
       # The spec says what the service may mount, so a release cannot change it without a review here.
-      - cmp /pkg/talos-guest-agent.yaml /rootfs/usr/local/etc/containers/talos-guest-agent.yaml
+      - |
+        test "$(cat /pkg/talos-guest-agent.yaml)" = "$(cat /rootfs/usr/local/etc/containers/talos-guest-agent.yaml)"
       - |
         mkdir /candidate
         cp -a /rootfs /pkg/manifest.yaml /candidate/
