@@ -7,8 +7,10 @@
 
 #include "syscall.h"
 
-// From the kernel's uapi headers (fcntl.h, poll.h, fs.h, cdrom.h). They are the same on both architectures.
+// From the kernel's uapi headers (fcntl.h, poll.h, socket.h, netlink.h, fs.h, cdrom.h).
+// They are the same on both architectures.
 enum { F_GETFL = 3, F_SETFL = 4, F_SETOWN = 8, O_ASYNC = 020000, POLLHUP = 0x10, EAGAIN = 11 };
+enum { AF_NETLINK = 16, NETLINK_ROUTE = 0, SOCK_RAW = 3, SOCK_NONBLOCK = 04000, SOCK_CLOEXEC = 02000000 };
 #define FIFREEZE 0xC0045877L
 #define FITHAW 0xC0045878L
 #define FITRIM 0xC0185879L
@@ -33,7 +35,12 @@ static napi_value wrong_arguments(napi_env env) {
   return NULL;
 }
 
-// Every function takes a descriptor first.
+static napi_value open_netlink(napi_env env, napi_callback_info info) {
+  (void)info;
+  return number(env, system_call(SYS_SOCKET, AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE));
+}
+
+// Every other function takes a descriptor first.
 static bool unpack(napi_env env, napi_callback_info info, struct call *call) {
   size_t count = MAX_ARGUMENTS;
   return napi_get_cb_info(env, info, &count, call->arguments, NULL, NULL) == napi_ok &&
@@ -153,6 +160,7 @@ static void export_function(napi_env env, napi_value exports, const char *name, 
 }
 
 NAPI_MODULE_INIT() {
+  export_function(env, exports, "openNetlink", open_netlink);
   export_function(env, exports, "requestSigio", request_sigio);
   export_function(env, exports, "read", read_bytes);
   export_function(env, exports, "write", write_bytes);

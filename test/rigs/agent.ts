@@ -63,6 +63,22 @@ export interface AgentOptions {
   env?: Record<string, string>;
   /** A command that gets the agent's command line as its last arguments. */
   wrapper?: string[];
+  /** A private network namespace, which the agent may change. Without one it lacks the right to change any network. */
+  network?: PrivateNetwork;
+}
+
+/** Root gets its capabilities back at every exec unless they leave the bounding set, which only root may shrink. */
+const WITHOUT_NET_ADMIN = [
+  ...["setpriv", "--no-new-privs", "--inh-caps=-net_admin", "--ambient-caps=-net_admin"],
+  ...(process.geteuid?.() === 0 ? ["--bounding-set=-net_admin"] : []),
+];
+
+/** "empty" is a new one. Otherwise it is the command that enters one, from test/rigs/private-network.ts. */
+type PrivateNetwork = "empty" | { readonly enter: readonly string[] };
+
+function confinedTo(network: PrivateNetwork | undefined): readonly string[] {
+  if (network === undefined) return WITHOUT_NET_ADMIN;
+  return network === "empty" ? ["unshare", "--net"] : network.enter;
 }
 
 /** `talos-guest-agent run --root`, in a process group of its own. */
@@ -75,9 +91,17 @@ export class Agent {
   readonly #root: Root;
   #running = true;
 
-  constructor(root: Root, { args = [], env = {}, wrapper = [] }: AgentOptions = {}) {
+  constructor(root: Root, { args = [], env = {}, wrapper = [], network }: AgentOptions = {}) {
     if (!existsSync(AGENT_BINARY)) throw new Error(`${AGENT_BINARY} is missing: run \`make binary\``);
-    const [command = "", ...rest] = [...wrapper, AGENT_BINARY, "run", "--root", root.path, ...args];
+    const [command = "", ...rest] = [
+      ...confinedTo(network),
+      ...wrapper,
+      AGENT_BINARY,
+      "run",
+      "--root",
+      root.path,
+      ...args,
+    ];
     this.#root = root;
     this.process = spawn(command, rest, { env: { PATH: process.env.PATH, ...env }, detached: true, stdio: "pipe" });
     for (const output of [this.process.stdout, this.process.stderr]) {

@@ -69,7 +69,7 @@ export function startService(tree: string, rig: Rig, { args = [], emulator }: Se
   const id = basename(node);
   // The wrapper drops the command line that it is handed, since the spec has its own.
   const command = [...runc, "run", "--bundle", node, "--pid-file", join(node, "pid"), id];
-  const agent = rig.startAgent({ wrapper: ["sh", "-c", `exec ${command.join(" ")}`] });
+  const agent = rig.startAgent({ wrapper: ["sh", "-c", `exec ${command.join(" ")}`], network: "empty" });
   // runc passes on every signal but SIGKILL, which would leave the container running.
   agent.kill = () => {
     attempt([...runc, "delete", "--force", id]);

@@ -5,6 +5,8 @@ import { AgentError } from "../model/error.ts";
 
 /** agent/native/system.c. A negative result is an errno, negated. */
 export interface SystemCalls {
+  /** A routing socket that does not block. What is written to it goes to the kernel. */
+  openNetlink(): number;
   /** Has the descriptor raise SIGIO in this process. Without a handler in place, that signal is fatal. */
   requestSigio(fd: number): number;
   /** Unlike Node's own, these two build no exception for EAGAIN, which ends every round of reads. */

@@ -75,6 +75,18 @@ export function networkOf(cidr: Cidr): Cidr {
   return `${network instanceof ipaddr.IPv6 ? network.toRFC5952String() : network.toString()}/${prefix}`;
 }
 
+/** In network order. */
+export function bytesOfIp(ip: Ip): number[] {
+  return ipaddr.parse(ip).toByteArray();
+}
+
+/** Only an IPv4 subnet of more than two addresses has one. */
+export function broadcastOf(cidr: Cidr): Ip | undefined {
+  return familyOf(cidr) === 4 && prefixOf(cidr) < 31
+    ? ipaddr.IPv4.broadcastAddressFromCIDR(cidr).toString()
+    : undefined;
+}
+
 export function contains(subnet: Cidr, ip: Ip): boolean {
   return familyOf(subnet) === familyOf(ip) && ipaddr.parse(ip).match(ipaddr.parse(ipOf(subnet)), prefixOf(subnet));
 }

@@ -6,6 +6,8 @@ export type KernelItem = {
   readonly link: string;
   /** That link, or the one that the VLAN sits on, as Talos reported it. Nothing is touched unless the kernel agrees. */
   readonly base: { readonly name: string; readonly mac: Mac };
+  /** The VLAN's id, if `link` is not `base` itself. */
+  readonly vlanId?: number;
 } & (
   | { readonly kind: "vlan"; readonly vlanId: number }
   | { readonly kind: "mtu"; readonly mtu: number }

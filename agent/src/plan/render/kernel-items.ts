@@ -13,7 +13,8 @@ export function kernelItems(wanted: readonly WantedLink[], present: readonly Lin
     const found = present.find(({ name }) => name === (isOurVlan ? link.parent : link.name));
     const isTheNic = link.kind !== "ethernet" || (found !== undefined && ownMac(found) === link.mac);
     if (found?.mac === undefined || !isTheNic) return [];
-    const place = { link: link.name, base: { name: found.name, mac: found.mac } };
+    const base = { name: found.name, mac: found.mac };
+    const place = { link: link.name, base, ...(isOurVlan && { vlanId: link.vlanId }) };
     return [
       ...(isOurVlan ? [{ ...place, kind: "vlan" as const, vlanId: link.vlanId }] : []),
       ...(link.mtu === undefined ? [] : [{ ...place, kind: "mtu" as const, mtu: link.mtu }]),
