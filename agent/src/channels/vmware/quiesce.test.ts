@@ -70,3 +70,30 @@ test("a freeze that fails fails the snapshot with its cause, and the next one ca
   assert.deepEqual(events(channel), ["reset 0", "req.error 3 cannot freeze: Talos is upgrading", "req.done 0"]);
   assert.equal(await channel.ask("vmbackup.start 1"), "OK ");
 });
+
+for (const [what, act] of [
+  ["a reset", ({ ask }) => ask("reset")],
+  ["a lost channel", ({ host }) => host.forget()],
+]) {
+  test(`with nothing frozen, a slow snapshot outlasts ${what}`, async (t) => {
+    const channel = await startChannel(t);
+    channel.storage.freeze = async () => 0;
+    await channel.ask("vmbackup.start 1");
+    await act(channel);
+    await channel.clock.advance(60_000);
+    assert.equal(await channel.ask("vmbackup.snapshotDone"), "OK ");
+    assert.deepEqual(events(channel), ["reset 0", "prov.snapshotCommit 0", "req.done 0"]);
+  });
+}
+
+for (const event of ["reset", "prov.snapshotCommit", "req.keepAlive"]) {
+  test(`a host that refuses ${event} ends the handshake, and the next one can start`, async (t) => {
+    const channel = await startChannel(t);
+    channel.host.options.refuse = [`vmbackup.eventSet ${event}`];
+    await channel.ask("vmbackup.start 1");
+    await channel.clock.advance(3000);
+    assert.deepEqual(events(channel).slice(-2), ["req.aborted 4 Quiesce canceled.", "req.done 0"]);
+    assert.deepEqual(channel.calls, ["freeze", "thaw"]);
+    assert.equal(await channel.ask("vmbackup.start 1"), "OK ");
+  });
+}

@@ -20,6 +20,8 @@ type FailureEvent = string | undefined;
 interface Handshake {
   /** The host has been told that it may take the snapshot. */
   committed: boolean;
+  /** A file system is frozen, or about to be. Only then does it cost anything to wait for the host. */
+  stallsWrites: boolean;
   /** Aborts at the first call of `end`. Later calls have no effect. */
   readonly finished: AbortSignal;
   readonly ended: Promise<FailureEvent>;
@@ -30,10 +32,11 @@ export interface Quiesce {
   readonly handlers: Record<string, CommandHandler>;
   /** Ends a handshake, if there is one, as failed. Resolves once the storage is thawed. */
   cancel(reason: string): Promise<void>;
-  /** The channel was lost or reset. Like `cancel`, but a snapshot that is being taken gets a moment to finish. */
+  /** The channel was lost or reset. With nothing frozen the handshake goes on, and else it ends soon. */
   interrupt(reason: string): void;
 }
 
+const CANCELED: FailureEvent = `req.aborted ${REMOTE_ABORT} Quiesce canceled.`;
 const NOT_IN_PROGRESS: Answer = { ok: false, data: "Error: no quiesce operation in progress" };
 const TOO_EARLY: Answer = { ok: false, data: "Error: unexpected state for quiesce done message." };
 
@@ -41,7 +44,7 @@ function failure(reason: string): FailureEvent {
   return `req.error ${SYNC_ERROR} ${reason}`;
 }
 
-function newHandshake(): Handshake {
+function newHandshake(stallsWrites: boolean): Handshake {
   const finished = new AbortController();
   let resolve: Handshake["end"] = () => {};
   const ended = new Promise<FailureEvent>((settle) => {
@@ -51,21 +54,30 @@ function newHandshake(): Handshake {
     resolve(failureEvent);
     finished.abort();
   };
-  return { committed: false, finished: finished.signal, ended, end };
+  return { committed: false, stallsWrites, finished: finished.signal, ended, end };
 }
 
 /** The handshake of a quiesced snapshot. However it ends, the storage is thawed before the host is told. */
-export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelContext, signal: AbortSignal): Quiesce {
+export function openQuiesce(
+  rpci: Requester,
+  { storage, view, clock, log }: ChannelContext,
+  signal: AbortSignal,
+): Quiesce {
   let current: Handshake | undefined;
   let thawed: Promise<unknown> = Promise.resolve();
 
   const sendEvent = (event: string) => rpci.request(`vmbackup.eventSet ${event}`, signal);
 
-  async function keepAlive(until: AbortSignal): Promise<void> {
+  /** A host that refuses an event has given the snapshot up, and will not say so in any other way. */
+  async function tell(handshake: Handshake, event: string): Promise<void> {
+    if (!(await sendEvent(event)).ok) handshake.end(CANCELED);
+  }
+
+  async function keepAlive(handshake: Handshake): Promise<void> {
     for (;;) {
-      await sleep(clock, KEEP_ALIVE_MS, until);
-      if (until.aborted) return;
-      await sendEvent("req.keepAlive 0 ");
+      await sleep(clock, KEEP_ALIVE_MS, handshake.finished);
+      if (handshake.finished.aborted) return;
+      await tell(handshake, "req.keepAlive 0 ");
     }
   }
 
@@ -77,14 +89,15 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
     const { finished, end } = handshake;
     const fail = (error: unknown) => end(failure(describeFailure(error)));
     failAfter(handshake, SNAPSHOT_TIMEOUT_MS, "The host did not finish the snapshot.");
-    keepAlive(finished).catch(fail);
+    keepAlive(handshake).catch(fail);
     // Events are not awaited here: a host that does not answer must not delay the thaw.
-    sendEvent("reset 0 ").catch(fail);
+    tell(handshake, "reset 0 ").catch(fail);
     try {
       const count = await storage.freeze();
+      handshake.stallsWrites = count > 0;
       if (count > 0) storage.frozen.subscribe((frozen) => frozen || end(failure("The freeze timed out.")), finished);
       handshake.committed = !finished.aborted;
-      if (handshake.committed) sendEvent("prov.snapshotCommit 0 ").catch(fail);
+      if (handshake.committed) tell(handshake, "prov.snapshotCommit 0 ").catch(fail);
     } catch (error) {
       fail(error);
     }
@@ -107,7 +120,7 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
 
   function start(): Answer {
     if (current) return { ok: false, data: "Quiesce operation already in progress." };
-    const handshake = newHandshake();
+    const handshake = newHandshake(view.current.settings.freeze === "var");
     current = handshake;
     run(handshake).catch((error: unknown) => {
       log.debug("the host was not told that quiescing ended", { cause: describeFailure(error) });
@@ -128,15 +141,16 @@ export function openQuiesce(rpci: Requester, { storage, clock, log }: ChannelCon
       // Its options are about scripts, manifests and applications, of which a node has none.
       "vmbackup.startWithOpts": start,
       "vmbackup.snapshotDone": () => finish(undefined),
-      "vmbackup.abort": () => finish(`req.aborted ${REMOTE_ABORT} Quiesce canceled.`),
+      "vmbackup.abort": () => finish(CANCELED),
     },
     async cancel(reason) {
       current?.end(failure(reason));
       await thawed;
     },
     interrupt(reason) {
-      if (current?.committed) failAfter(current, RECONNECT_TIMEOUT_MS, reason);
-      else current?.end(failure(reason));
+      if (!current?.stallsWrites) return;
+      if (current.committed) failAfter(current, RECONNECT_TIMEOUT_MS, reason);
+      else current.end(failure(reason));
     },
   };
 }
