@@ -161,6 +161,17 @@ describe("FREEZE=var", () => {
     await vm.until("the write", write.hasEnded);
   });
 
+  test("etcd's own partition is frozen too, and thawed after a crash", async () => {
+    await vm.sh("umount /var/mnt/user; mkdir -p /var/lib/etcd; mount -t ext4 /dev/vdc /var/lib/etcd");
+    assert.equal(await call("guest-fsfreeze-freeze"), 2);
+    const pid = (await vm.sh("(echo data >/var/lib/etcd/wal; echo >/tmp/wal) >/dev/null 2>&1 & echo $!")).trim();
+    await vm.until("the write to block", async () => (await vm.sh(`cat /proc/${pid}/wchan`)) === "percpu_rwsem_wait");
+    await vm.stopAgent("KILL");
+    await startAgent();
+    await vm.until("the write", async () => (await vm.run("test -e /tmp/wal")).status === 0);
+    await vm.sh("umount /var/lib/etcd; mount -t ext4 /dev/vdc /var/mnt/user");
+  });
+
   test("the timer thaws", async () => {
     await vm.until("the write", (await freezeAndWrite()).hasEnded);
     await logged("the host sent no thaw within 30 s");

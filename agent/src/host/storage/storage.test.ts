@@ -23,7 +23,7 @@ function open(freeze = "var") {
     thaw() {
       const was = volumes.isFrozen;
       volumes.isFrozen = false;
-      return was;
+      return Number(was);
     },
     trim: async ({ path }) => calls.push(`trim ${path}`),
   };
@@ -101,4 +101,20 @@ test("a trim lets go of its volume when Talos goes down", async () => {
   setStage("rebooting");
   assert.equal((await trimmed)[0].error, "cannot trim: Talos is rebooting");
   assert.deepEqual(calls, ["trim /var"]);
+});
+
+test("FREEZE=var takes the partitions of etcd and the kubelet too, and no user volume", async () => {
+  const { storage, volumes, calls, clock } = open();
+  volumes.list = () => ["/var", "/var/lib/kubelet", "/var/lib/etcd", "/var/mnt/data"].map((path) => ({ path }));
+  assert.equal(await clock.run(storage.freeze()), 3);
+  assert.deepEqual(calls.slice(4), ["freeze /var/lib/etcd", "freeze /var/lib/kubelet", "freeze /var"]);
+});
+
+test("when one volume cannot be frozen, those before it are thawed", async () => {
+  const { storage, volumes, clock } = open();
+  const { freeze } = volumes;
+  volumes.list = () => ["/var", "/var/lib/etcd"].map((path) => ({ path }));
+  volumes.freeze = (volume) => (volume.path === "/var" ? Promise.reject(new Error("busy")) : freeze(volume));
+  await assert.rejects(clock.run(storage.freeze()), /busy/);
+  assert.deepEqual([volumes.isFrozen, storage.frozen.current], [false, false]);
 });

@@ -5,7 +5,7 @@ import type { NodeView } from "../../model/view.ts";
 import type { Watched } from "../../model/watched.ts";
 import { Cell } from "../../runtime/cell.ts";
 import { selectFilesystems } from "./filesystems.ts";
-import { EPHEMERAL, nodeVolumes, type Volume, type Volumes } from "./volumes.ts";
+import { EPHEMERAL, nodeVolumes, SYSTEM_VOLUMES, type Volume, type Volumes } from "./volumes.ts";
 
 /** A freeze stalls etcd and every pod's writes. Kubernetes gives up on a silent node after 40 to 50 s. */
 export const THAW_AFTER_MS = 30_000;
@@ -74,20 +74,25 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
     return count;
   }
 
+  /** Freezes all of the system's volumes, or none. */
   async function freezeEphemeral(all: readonly Volume[]): Promise<number> {
-    const ephemeral = all.find(({ path }) => path === EPHEMERAL);
-    if (ephemeral === undefined) {
-      log.warn(`nothing to freeze: no volume is mounted at ${EPHEMERAL}`);
-      return 0;
+    const system = SYSTEM_VOLUMES.flatMap((path) => all.filter((volume) => volume.path === path));
+    if (system.length === 0) log.warn(`nothing to freeze: no volume is mounted at ${EPHEMERAL}`);
+    for (const volume of system) {
+      try {
+        await volumes.freeze(volume);
+      } catch (error) {
+        thaw(`${volume.path} could not be frozen`);
+        throw error;
+      }
+      log.info(`froze ${volume.path}`);
     }
-    await volumes.freeze(ephemeral);
-    log.info(`froze ${EPHEMERAL}`);
-    return 1;
+    return system.length;
   }
 
   /** A `reason` is given when the host did not ask. */
   function thaw(reason?: string): number {
-    let thawed: boolean;
+    let thawed: number;
     try {
       thawed = volumes.thaw();
     } catch (error) {
@@ -96,9 +101,9 @@ export function openStorage(options: StorageOptions, signal: AbortSignal): NodeS
     }
     cancelTimer();
     frozen.set(false);
-    if (thawed && reason === undefined) log.info(`thawed ${EPHEMERAL}`);
-    if (thawed && reason !== undefined) log.warn(`thawed ${EPHEMERAL}`, { reason });
-    return thawed ? 1 : 0;
+    if (thawed > 0 && reason === undefined) log.info(`thawed ${EPHEMERAL}`);
+    if (thawed > 0 && reason !== undefined) log.warn(`thawed ${EPHEMERAL}`, { reason });
+    return thawed;
   }
 
   function autoThaw(reason: string): Promise<unknown> {

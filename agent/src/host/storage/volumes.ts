@@ -17,6 +17,8 @@ import { nodeRoot, ownMounts, readMounts } from "./mounts.ts";
 
 /** Where Talos mounts its ephemeral volume. */
 export const EPHEMERAL = "/var";
+/** From Talos 1.14, these parts of it may be partitions of their own. A freeze takes them in this order. */
+export const SYSTEM_VOLUMES = ["/var/lib/etcd", "/var/lib/kubelet", "/var/lib/containerd", "/var/log", EPHEMERAL];
 const SECTOR_BYTES = 512;
 
 /** A whole, writable file system of the node, at /var or below it. */
@@ -31,18 +33,21 @@ export interface Volume {
 export interface Volumes {
   list(): Volume[];
   flush(volume: Volume): Promise<void>;
-  freeze(ephemeral: Volume): Promise<void>;
+  freeze(volume: Volume): Promise<void>;
   /** True while a freeze by this agent, or by an earlier run of it, may be in force. */
   isMarkedFrozen(): boolean;
-  /** Undoes the agent's own freeze, and nobody else's. False if there was none. */
-  thaw(): boolean;
+  /** Undoes the agent's own freezes, and nobody else's. Gives their number. */
+  thaw(): number;
   /** Discards the free blocks in a range, and gives their size. */
   trim(volume: Volume, start: number, length: number, minimum: number): Promise<number>;
 }
 
 export function nodeVolumes(root: string): Volumes {
-  // The kernel keeps a file system frozen after the process that froze it has died. This file tells the next run.
-  const marker = join(root, "run/talos-guest-agent/frozen");
+  // The kernel keeps a file system frozen after the process that froze it has died. An empty file for each tells the
+  // next run, and can be made even when /run is full.
+  const markerOf = (path: string) =>
+    join(root, "run/talos-guest-agent", `frozen${path.slice(EPHEMERAL.length).replaceAll("/", "-")}`);
+  const marked = () => SYSTEM_VOLUMES.filter((path) => existsSync(markerOf(path)));
 
   /** Talos cannot unmount a volume while it is open, so each descriptor serves one call. */
   function open(path: string): number {
@@ -67,6 +72,18 @@ export function nodeVolumes(root: string): Volumes {
     }
   }
 
+  function thawOne(path: string): boolean {
+    // The mount table is not checked first: a failure to read it would be mistaken for "nothing is frozen".
+    const system = loadSystemCalls();
+    const fd = open(path);
+    const result = system.thaw(fd);
+    closeSync(fd);
+    // EINVAL says that it was not frozen.
+    if (result < 0 && result !== ERRNO.invalid) throw systemError(`thaw ${path}`, result);
+    rmSync(markerOf(path), { force: true });
+    return result === 0;
+  }
+
   return {
     list: () =>
       ownMounts(readMounts(root))
@@ -82,31 +99,34 @@ export function nodeVolumes(root: string): Volumes {
       if (result < 0) throw systemError(`flush ${volume.path}`, result);
     },
 
-    async freeze(ephemeral) {
+    async freeze(volume) {
       const system = loadSystemCalls();
-      const result = await call(ephemeral, (fd) => {
+      const marker = markerOf(volume.path);
+      const result = await call(volume, (fd) => {
         mkdirSync(dirname(marker), { recursive: true });
         writeFileSync(marker, "");
         return system.freeze(fd);
       });
       if (result === 0) return;
       rmSync(marker, { force: true });
-      throw systemError(`freeze ${EPHEMERAL}${result === ERRNO.busy ? ", which another program froze" : ""}`, result);
+      throw systemError(`freeze ${volume.path}${result === ERRNO.busy ? ", which another program froze" : ""}`, result);
     },
 
-    isMarkedFrozen: () => existsSync(marker),
+    isMarkedFrozen: () => marked().length > 0,
 
     thaw() {
-      if (!existsSync(marker)) return false;
-      const system = loadSystemCalls();
-      // The mount table is not checked first: a failure to read it would be mistaken for "nothing is frozen".
-      const fd = open(EPHEMERAL);
-      const result = system.thaw(fd);
-      closeSync(fd);
-      // EINVAL says that it was not frozen.
-      if (result < 0 && result !== ERRNO.invalid) throw systemError(`thaw ${EPHEMERAL}`, result);
-      rmSync(marker, { force: true });
-      return result === 0;
+      let count = 0;
+      let failure: unknown;
+      // One that fails must not keep the others frozen.
+      for (const path of marked().reverse()) {
+        try {
+          count += Number(thawOne(path));
+        } catch (error) {
+          failure ??= error;
+        }
+      }
+      if (failure !== undefined) throw failure;
+      return count;
     },
 
     async trim(volume, start, length, minimum) {
