@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import fc from "fast-check";
 import { noise } from "../generators/qemu-noise.ts";
@@ -16,7 +18,8 @@ test("beside the real qemu-ga", async (t) => {
   const peer = await startQemuGa();
   t.after(peer.stop);
   const real = await QemuClient.connect(peer.socket);
-  const { qga } = await serveQemu(await startNode(t));
+  const rig = await startNode(t);
+  const { qga } = await serveQemu(rig);
   const both = (input) =>
     Promise.all(
       [qga, real].map((client) => {
@@ -31,6 +34,41 @@ test("beside the real qemu-ga", async (t) => {
       assert.deepEqual(meaning(ours), meaning(theirs));
     });
     await fc.assert(agree, { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.RUNS ?? 5000) });
+  });
+
+  await t.test("the kernel's counters have the same names and units", async () => {
+    const copyCounters = () => {
+      for (const file of ["proc/stat", "proc/diskstats"]) rig.root.write(file, readFileSync(`/${file}`));
+    };
+    const numbersOf = ({ stats, ...fields }) => ({ ...fields, ...stats });
+    for (const command of ["guest-get-cpustats", "guest-get-diskstats"]) {
+      // The counters run on, so qemu-ga's have to lie between two readings of ours.
+      copyCounters();
+      const before = (await qga.call(command)).map(numbersOf);
+      const theirs = (await real.call(command)).map(numbersOf);
+      copyCounters();
+      const after = (await qga.call(command)).map(numbersOf);
+      assert.equal(before.length, theirs.length);
+      theirs.forEach((row, index) => {
+        assert.deepEqual(Object.keys(before[index]).sort(), Object.keys(row).sort());
+        // These two can fall, and the kernel moves time between the third and `iowait`.
+        for (const [key, value] of Object.entries(row).filter(
+          ([key]) => !["ios-pgr", "iowait", "idle"].includes(key),
+        )) {
+          assert.ok(before[index][key] <= value && value <= after[index][key], `${command}: ${key}`);
+        }
+      });
+    }
+  });
+
+  await t.test("the memory blocks are the same", async () => {
+    mkdirSync(join(rig.root.path, "sys/devices/system"), { recursive: true });
+    symlinkSync("/sys/devices/system/memory", join(rig.root.path, "sys/devices/system/memory"));
+    const blocks = async (client) =>
+      (await client.call("guest-get-memory-blocks")).map((block) => `${block["phys-index"]} ${block.online}`).sort();
+    assert.deepEqual(await blocks(qga), await blocks(real));
+    const size = async (client) => (await client.ask("guest-get-memory-block-info")).return;
+    assert.deepEqual(await size(qga), await size(real));
   });
 
   await t.test("where the recordings are silent, the bytes are the same", async () => {

@@ -216,3 +216,26 @@ test("a file in the socket's place is kept, and a dead agent's socket is replace
   await (await serveQemu(rig)).agent.kill();
   assert.deepEqual(await (await serveQemu(rig)).qga.call("guest-ping"), {});
 });
+
+test("the kernel's counters are given exactly, in QEMU's names and units", async (t) => {
+  const rig = await startNode(t);
+  const { qga } = await serveQemu(rig);
+  assert.equal((await qga.ask("guest-get-cpustats")).error.desc, "cannot read /proc/stat");
+  assert.deepEqual(await qga.call("guest-get-memory-blocks"), []);
+  rig.root.write("proc/stat", "cpu  9 9 9 9 9\ncpu0 1 2 3 4 5\nintr 7 7 7 7 7\n");
+  rig.root.write("proc/diskstats", " 254       1 vda1 1 2 9007199254740993 4 5 6 7 8 9 10 11\n");
+  rig.root.write("sys/devices/system/memory/block_size_bytes", "8000000\n");
+  rig.root.write("sys/devices/system/memory/memory32/state", "offline\n");
+  assert.deepEqual(await qga.call("guest-get-cpustats"), [
+    { type: "linux", cpu: 0, user: 10, nice: 20, system: 30, idle: 40, iowait: 50 },
+  ]);
+  qga.send(request("guest-get-diskstats"));
+  assert.match(
+    await qga.line(),
+    /"name": "vda1", "major": 254, "minor": 1.*"read-sectors": 9007199254740993.*"weight-ticks": 11}/,
+  );
+  assert.deepEqual(await qga.call("guest-get-memory-blocks"), [
+    { "phys-index": 32, online: false, "can-offline": false },
+  ]);
+  assert.deepEqual(await qga.call("guest-get-memory-block-info"), { size: 128 * 2 ** 20 });
+});

@@ -3,6 +3,7 @@ import { type Command, NOTHING, type QemuContext } from "./commands/command.ts";
 import { execCommands } from "./commands/exec.ts";
 import { nodeCommands } from "./commands/node.ts";
 import { shutdownCommand } from "./commands/shutdown.ts";
+import { statisticsCommands } from "./commands/statistics.ts";
 import { storageCommands } from "./commands/storage.ts";
 import { Encoded, encode, type Json } from "./wire/json.ts";
 import { excerpt, ProtocolError } from "./wire/protocol-error.ts";
@@ -51,6 +52,7 @@ export function createDispatch(context: QemuContext, signal: AbortSignal): Dispa
       "guest-info": { run: () => (info ??= new Encoded(encode(describeAgent(context.agentVersion, commands)))) },
       "guest-shutdown": shutdownCommand(context, signal),
       ...nodeCommands(context, signal),
+      ...statisticsCommands(context),
       ...storageCommands(context, signal),
       ...execCommands(context),
     }),
