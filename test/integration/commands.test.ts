@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { baseConfig, SECRET, settingsDocument, vipNetwork } from "../fakes/machined/configs.ts";
-import { AGENT_BINARY } from "../rigs/agent.ts";
-import { startWithDisc } from "../rigs/node-with-disc.ts";
+import { AGENT_BINARY, startRig } from "../rigs/agent.ts";
+import { insert } from "../rigs/drives.ts";
+import { DISC, startWithDisc } from "../rigs/node-with-disc.ts";
 import { assertLinesKept, partsOf } from "../rigs/planning.ts";
 import { attempt, scratchFolder } from "../rigs/scratch.ts";
 
@@ -130,4 +131,66 @@ test("status prints the service's state as text and as JSON, or says that it has
   assert.deepEqual(Object.keys(status), ["state", "cause", "source", "addresses", "vips", "channels", "warnings"]);
   const missing = run("status", "--root", folder);
   assert.deepEqual([missing.status, /has not run in this boot/.test(missing.stderr)], [1, true]);
+});
+
+test("plan --output patch has the agent's changes alone: no ledger and no secret", () => {
+  const patch = `machine:
+  network:
+    interfaces:
+      - deviceSelector:
+          permanentAddr: "bc:24:11:aa:00:01"
+          physical: true
+        addresses:
+          - 192.0.2.151/24
+        routes:
+          - network: 0.0.0.0/0
+            gateway: 192.0.2.254
+            metric: 1024
+---
+apiVersion: v1alpha1
+kind: HostnameConfig
+auto: "off"
+hostname: mox-control-plane-d5s8k
+---
+apiVersion: v1alpha1
+kind: ResolverConfig
+nameservers:
+  - address: 192.0.2.1
+`;
+  const keeping = baseConfig({ documents: [settingsDocument("GUEST_AGENT_MODE=keep-config")] });
+  for (const config of [USER, keeping, plan(USER, CASE, "--output", "config").stdout]) {
+    assert.deepEqual(plan(config, CASE, "--output", "patch"), { status: 0, stdout: patch, stderr: "" });
+  }
+  assert.equal(run("plan", CASE, "--output", "patch", "--talos-version", "1.12").stdout, patch);
+  assert.match(run("plan", CASE, "--output", "patch").stderr, /needs --config FILE, or for a patch --talos-version/);
+  assert.equal(plan(USER, "--output", "patch", "--release").status, 2);
+});
+
+test("plan --set previews other settings, and refuses a bad one", () => {
+  const quiet = baseConfig({ documents: [settingsDocument("GUEST_AGENT_MODE=report-only")] });
+  const { stdout } = plan(quiet, CASE, "--set", "MODE=apply", "--set", "GUEST_AGENT_PIN_NODE_IP=true");
+  assert.match(stdout, /192\.0\.2\.151\/24(?:.*\n)*.*validSubnets/);
+  for (const [setting, message] of [
+    ["MODE=aply", /"aply" but must be one of/],
+    ["MOOD=apply", /unknown setting "GUEST_AGENT_MOOD"/],
+    ["MODE", /must be NAME=VALUE/],
+  ]) {
+    const { status, stderr } = plan(quiet, CASE, "--set", setting);
+    assert.deepEqual([status, message.test(stderr)], [2, true], stderr);
+  }
+});
+
+test("a planned config puts no source on record, so the node reads whichever it has", async (t) => {
+  const planned = plan(baseConfig(), CASE, "--output", "config").stdout;
+  assert.doesNotMatch(planned, /"source"/);
+  const rig = await startRig({ config: planned }, t);
+  insert(rig.root, DISC, "vdb");
+  await rig.startAgent().waitForStatus(({ state, source }) => state === "applied" && source === "/dev/vdb");
+});
+
+test("plan warns of a NIC's name that it could not check", () => {
+  const named = "test/fixtures/cases/caphv-eth0-on-predictable-name";
+  const warning = /eth0 is selected by a name that could not be checked/;
+  for (const output of ["config", "patch"]) assert.match(plan(baseConfig(), named, "--output", output).stderr, warning);
+  assert.doesNotMatch(plan(baseConfig(), named, "--links", `${named}/links.json`).stderr, warning);
 });

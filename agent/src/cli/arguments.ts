@@ -7,7 +7,7 @@ interface Command {
   readonly summary: string;
   readonly takesSource?: boolean;
   /** Each option with its value's name, if it takes one, and its help text. */
-  readonly options: Readonly<Record<string, readonly [value: string, help: string]>>;
+  readonly options: Readonly<Record<string, readonly [value: string, help: string, repeats?: true]>>;
 }
 
 const ROOT = ["DIR", "look for /dev, /sys, /proc, /run and the machined socket under DIR"] as const;
@@ -29,14 +29,18 @@ const COMMANDS = {
     options: { links: LINKS, json: JSON_OUTPUT, root: ROOT },
   },
   plan: {
-    usage: "[SOURCE] --config FILE [--links FILE] [--talos-version V] [--output diff|config] [--release]",
+    usage: "[SOURCE] --config FILE [--links FILE] [--talos-version V] [--output FORM] [--set NAME=VALUE] [--release]",
     summary: "Show what the agent would write to a machine config on a node's first boot.",
     takesSource: true,
     options: {
       config: ["FILE", "the machine config, or - for standard input"],
       links: LINKS,
       "talos-version": ["V", "the node's Talos version (default: the oldest that can read the config)"],
-      output: ["FORM", "diff: the agent's changes alone (default); config: the whole new config"],
+      output: [
+        "FORM",
+        "diff: the agent's changes alone (default); config: the whole new config; patch: for the config's owner",
+      ],
+      set: ["NAME=VALUE", "plan under another setting, such as MODE=apply; may be repeated", true],
       release: ["", "plan the removal of all that the agent owns; needs no SOURCE"],
       root: ROOT,
     },
@@ -55,6 +59,7 @@ export interface Invocation {
   readonly command: CommandName;
   readonly source?: string;
   text(option: string): string | undefined;
+  texts(option: string): readonly string[];
   flag(option: string): boolean;
 }
 
@@ -73,7 +78,10 @@ export function parseArguments(argv: readonly string[]): Invocation | string {
   if (rest.includes("--help") || rest.includes("-h")) return helpText(name);
   const command: Command = COMMANDS[name];
   const options: ParseArgsOptionsConfig = Object.fromEntries(
-    Object.entries(command.options).map(([option, [value]]) => [option, { type: value === "" ? "boolean" : "string" }]),
+    Object.entries(command.options).map(([option, [value, , multiple = false]]) => [
+      option,
+      { type: value === "" ? "boolean" : "string", multiple },
+    ]),
   );
   const { values, positionals } = strictly(() => parseArgs({ args: rest, options, allowPositionals: true }));
   const extra = positionals[command.takesSource ? 1 : 0];
@@ -84,6 +92,7 @@ export function parseArguments(argv: readonly string[]): Invocation | string {
     command: name,
     source: positionals[0],
     text: (option) => (values[option] === undefined ? undefined : String(values[option])),
+    texts: (option) => [values[option] ?? []].flat().map(String),
     flag: (option) => values[option] === true,
   };
 }

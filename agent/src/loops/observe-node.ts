@@ -10,8 +10,15 @@ import { Cell } from "../runtime/cell.ts";
 const SERVICE_NAME = "talos-guest-agent";
 
 /** The settings in force under `config`. They come from the config itself, as the environment can lag behind it. */
-export function settingsUnder(config: MachineConfig | undefined, environment: readonly string[]): ParsedSettings {
-  return parseSettings(environment, serviceEnvironment(config?.documents ?? [], SERVICE_NAME) ?? []);
+export function settingsUnder(
+  config: MachineConfig | undefined,
+  environment: readonly string[],
+  overrides: readonly string[] = [],
+): ParsedSettings {
+  return parseSettings(environment, [
+    ...(serviceEnvironment(config?.documents ?? [], SERVICE_NAME) ?? []),
+    ...overrides,
+  ]);
 }
 
 /** The latest Snapshot with its config parsed, once for both flows. */

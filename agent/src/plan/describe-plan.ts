@@ -1,6 +1,6 @@
 import { MAIN, textAt } from "./config/config-values.ts";
 import { renderYaml } from "./config/render-yaml.ts";
-import type { Edit } from "./ledger/edits.ts";
+import { documentsOf, type Edit } from "./ledger/edits.ts";
 import { LEDGER_NAME } from "./ledger/ledger.ts";
 import type { ConfigPlan } from "./plan-config.ts";
 
@@ -33,4 +33,11 @@ export function describePlan({ next, before, after }: Pick<ConfigPlan, "next" | 
     after === undefined ? "- (removed)" : before === undefined ? "+ (a record of the above)" : "~ (updated)";
   sections.set(`ExtensionServiceConfig ${LEDGER_NAME}`, `${ledger}\n`);
   return [...sections].map(([heading, lines]) => `@@ ${heading}\n${lines}`).join("");
+}
+
+/** A strategic merge patch that makes the same changes. It has no ledger, so they become the user's own. */
+export function patchOf({ edits }: Pick<ConfigPlan, "edits">): string {
+  const documents = documentsOf(edits).map((document) => renderYaml(document));
+  // `talosctl` refuses a patch with no document.
+  return documents.join("---\n") || "machine: {}\n";
 }

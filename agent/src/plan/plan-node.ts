@@ -183,6 +183,11 @@ export function planNode(input: PlanInput): Result<NodePlan> {
   });
 }
 
+/** What the agent or this Talos cannot express. */
+export function leftOutOf({ planned, intent }: NodePlan): string[] {
+  return [...planned.leftOut, ...(intent?.partial ? ["part of the metadata is left out: see the warnings"] : [])];
+}
+
 function networkOf({ links, nameservers, search, rules }: Wanted): Wanted {
   return { links, nameservers, search, rules };
 }

@@ -1,10 +1,11 @@
 import { settingsUnder } from "../../loops/observe-node.ts";
 import { accept, describeRefusal, type Refusal, type Result, refuse } from "../../model/result.ts";
 import type { Settings } from "../../model/settings.ts";
-import { CONFIG_SOURCE, type MachineConfig } from "../../plan/config/config-text.ts";
-import { describePlan } from "../../plan/describe-plan.ts";
+import { CONFIG_SOURCE, type MachineConfig, readConfig } from "../../plan/config/config-text.ts";
+import { describePlan, patchOf } from "../../plan/describe-plan.ts";
 import { hasMainDocument } from "../../plan/ledger/ownership.ts";
 import type { ConfigPlan } from "../../plan/plan-config.ts";
+import { leftOutOf, type NodePlan } from "../../plan/plan-node.ts";
 import { oldestReaderOf, parseTalosVersion } from "../../plan/talos-features.ts";
 import { type Invocation, UsageError } from "../arguments.ts";
 import { printable } from "../logger.ts";
@@ -12,54 +13,84 @@ import { readConfigFile } from "./config-file.ts";
 import { decideFirstBoot } from "./first-boot.ts";
 import { loadIntent } from "./inspect-input.ts";
 
+type Change = Pick<ConfigPlan, "next" | "before" | "after" | "edits">;
+
+const OUTPUTS = new Map<string, (change: Change, config: MachineConfig) => string>([
+  ["diff", describePlan],
+  ["config", ({ next }, config) => (next ?? config).text],
+  ["patch", patchOf],
+]);
+/** Terraform and Omni take patches before there is a config to show. */
+const BARE_CONFIG = "version: v1alpha1\nmachine:\n  type: worker\n";
+
+interface Preview {
+  readonly change: Change;
+  readonly warnings: readonly string[];
+}
+
 /** The `plan` command: the service's own decision, offline, for a node's first boot. */
 export async function plan(invocation: Invocation, root: string): Promise<number> {
   const path = invocation.text("config");
   const output = invocation.text("output") ?? "diff";
   const version = invocation.text("talos-version");
-  if (path === undefined) throw new UsageError("plan needs --config FILE");
-  if (output !== "diff" && output !== "config")
-    throw new UsageError(`--output is ${JSON.stringify(output)} but must be diff or config`);
+  const print = OUTPUTS.get(output);
+  const isPatch = output === "patch";
+  if (path === undefined && !(isPatch && version !== undefined))
+    throw new UsageError(`plan needs --config FILE${isPatch ? ", or for a patch --talos-version V" : ""}`);
+  if (print === undefined)
+    throw new UsageError(`--output is ${JSON.stringify(output)} but must be diff or config, or patch`);
+  if (isPatch && invocation.flag("release")) throw new UsageError("a patch cannot show --release: use --output config");
   if (version !== undefined && parseTalosVersion(version) === undefined) {
     throw new UsageError(`--talos-version is ${JSON.stringify(version)} but must look like v1.12.6`);
   }
-  const config = readConfigFile(path);
+  const overrides = invocation.texts("set").map(settingLine);
+  const config = path === undefined ? readConfig(BARE_CONFIG) : readConfigFile(path);
   if (!config.ok) return fail(config.refusal, path);
-  const planned = await planFor(config.value, invocation, root);
-  if (!planned.ok) return fail(planned.refusal, path);
-  for (const part of planned.value.leftOut) process.stderr.write(`warning: degraded: ${printable(part)}\n`);
-  for (const warning of planned.value.warnings) process.stderr.write(`warning: ${printable(warning)}\n`);
-  process.stdout.write(
-    output === "diff" ? describePlan(planned.value.change ?? {}) : (planned.value.change?.next ?? config.value).text,
-  );
+
+  // This shell's environment is not the node's.
+  const { settings, warnings } = settingsUnder(config.value, [], overrides);
+  // A patch is for the very modes in which the agent does not write the config itself.
+  const mode = invocation.flag("release") ? "release" : isPatch ? "apply" : settings.mode;
+  const preview = await previewOf(config.value, { ...settings, mode }, invocation, root);
+  if (!preview.ok) return fail(preview.refusal, path);
+  for (const warning of [...warnings, ...preview.value.warnings])
+    process.stderr.write(`warning: ${printable(warning)}\n`);
+  process.stdout.write(print(preview.value.change, config.value));
   return 0;
 }
 
-function fail(refusal: Refusal, configPath: string): number {
-  const source = refusal.source === CONFIG_SOURCE ? configPath : refusal.source;
+/** `NAME=VALUE`, with or without the prefix, as a line of the settings document. */
+function settingLine(given: string): string {
+  if (!given.includes("=")) throw new UsageError(`--set is ${JSON.stringify(given)} but must be NAME=VALUE`);
+  const line = `GUEST_AGENT_${given.trimStart().replace(/^GUEST_AGENT_/i, "")}`;
+  const [fault] = settingsUnder(undefined, [], [line]).warnings;
+  if (fault !== undefined) throw new UsageError(`--set: ${printable(fault)}`);
+  return line;
+}
+
+function fail(refusal: Refusal, configPath: string | undefined): number {
+  const source = refusal.source === CONFIG_SOURCE ? (configPath ?? refusal.source) : refusal.source;
   process.stderr.write(`error: ${printable(describeRefusal({ ...refusal, source }))}\n`);
   return 1;
 }
 
-interface Preview {
-  readonly change?: ConfigPlan;
-  readonly leftOut: readonly string[];
-  readonly warnings: readonly string[];
-}
-
-async function planFor(config: MachineConfig, invocation: Invocation, root: string): Promise<Result<Preview>> {
-  // This shell's environment is not the node's.
-  const { settings: given, warnings: notes } = settingsUnder(config, []);
-  const settings: Settings = invocation.flag("release") ? { ...given, mode: "release" } : given;
-  const talosVersion = invocation.text("talos-version") ?? oldestReaderOf(config.documents);
+async function previewOf(
+  config: MachineConfig,
+  settings: Settings,
+  invocation: Invocation,
+  root: string,
+): Promise<Result<Preview>> {
+  const { mode } = settings;
   const options = { source: invocation.source, links: invocation.text("links"), root };
-  const loaded = settings.mode === "release" ? accept(undefined) : await loadIntent(options);
+  const loaded = mode === "release" ? accept(undefined) : await loadIntent(options);
   if (!loaded.ok) return loaded;
-  if (settings.mode === "report-only" || settings.mode === "keep-config") {
-    const effect = settings.mode === "report-only" ? "writes nothing" : "does not write the config";
-    return accept({ leftOut: [], warnings: [...notes, `the config sets ${settings.mode}, so the agent ${effect}`] });
+  if (mode === "report-only" || mode === "keep-config") {
+    const effect = mode === "report-only" ? "writes nothing" : "does not write the config";
+    return accept({ change: { edits: [] }, warnings: [`the config sets ${mode}, so the agent ${effect}`] });
   }
+  if (!hasMainDocument(config)) return refuse({ source: CONFIG_SOURCE, reason: "it has no v1alpha1 document" });
 
+  const talosVersion = invocation.text("talos-version") ?? oldestReaderOf(config.documents);
   const { unmatched: intent, links = [], areLinksGuessed = true } = loaded.value ?? {};
   const { plan, configPlan, actions, outcome } = decideFirstBoot({
     config,
@@ -70,18 +101,25 @@ async function planFor(config: MachineConfig, invocation: Invocation, root: stri
     areLinksGuessed,
   });
   if (configPlan?.ok === false) return configPlan;
-  if (!plan?.ok || configPlan === undefined)
-    return refuse({
-      source: CONFIG_SOURCE,
-      reason: hasMainDocument(config) ? outcome.cause : "it has no v1alpha1 document",
-    });
-  const change = configPlan.value;
-  if (change.next && !actions.some(({ type }) => type === "config"))
-    return refuse({ source: "", reason: outcome.cause });
-  const { planned, warnings, intent: matched } = plan.value;
+  const isStopped = configPlan?.value.next !== undefined && !actions.some(({ type }) => type === "config");
+  if (!plan?.ok || configPlan === undefined || isStopped) return refuse({ source: "", reason: outcome.cause });
   return accept({
-    change,
-    leftOut: [...planned.leftOut, ...(matched?.partial ? ["part of the metadata is left out: see the warnings"] : [])],
-    warnings: [...notes, ...(matched?.warnings ?? []), ...warnings, ...change.warnings],
+    change: configPlan.value,
+    warnings: [
+      ...leftOutOf(plan.value).map((part) => `degraded: ${part}`),
+      ...(plan.value.intent?.warnings ?? []),
+      ...plan.value.warnings,
+      ...configPlan.value.warnings,
+      ...uncheckedNames(plan.value),
+    ],
   });
+}
+
+function uncheckedNames({ ours }: NodePlan): string[] {
+  return ours.links
+    .filter((link) => link.kind === "ethernet" && link.mac === "")
+    .map(
+      ({ name }) =>
+        `the NIC ${name} is selected by a name that could not be checked, and Talos may call it otherwise: give --links`,
+    );
 }

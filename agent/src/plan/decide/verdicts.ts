@@ -2,6 +2,7 @@ import { ipOf } from "../../model/address.ts";
 import { listSome } from "../../model/quote.ts";
 import { isNothing } from "../../model/wanted.ts";
 import type { ConfigPlan } from "../plan-config.ts";
+import { leftOutOf } from "../plan-node.ts";
 import { mainTableLinks } from "../render/meta-network.ts";
 import type { Holders } from "./holders.ts";
 import { type StepInput, type Verdict, waiting } from "./types.ts";
@@ -19,8 +20,7 @@ export function withConfig(input: StepInput, configPlan: ConfigPlan | undefined,
   const keepsConfig = settings.mode === "keep-config";
   const unheld = keepsConfig ? beyondOtherHolders(input, holders) : [];
   const leftOut = [
-    ...plan.planned.leftOut,
-    ...(plan.intent?.partial ? ["part of the metadata is left out: see the warnings"] : []),
+    ...leftOutOf(plan),
     ...(unheld.length > 0
       ? [`only the config can give ${listSome(unheld)}, and keep-config does not write it: see plan --output patch`]
       : []),
