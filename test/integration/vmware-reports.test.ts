@@ -195,3 +195,22 @@ for (const [asker, config, metadata] of [
     assert.doesNotMatch(status().warnings.join(), /pod/);
   });
 }
+
+test("on a hardened VM without vsock, as under Talos, the status says what to do", async (t) => {
+  const { agent } = await startGuest(t, {}, { guestinfo: caseGuestinfo("capv-ipam-static"), hardened: true });
+  const remedy = /hardened to serve only vsock, which a Talos service cannot open; remove its guest_rpc/;
+  await agent.waitForStatus(({ cause, warnings }) => remedy.test(cause) && remedy.test(warnings.join()));
+});
+
+test("Terraform sees the gateway with the first list that has the address, though Talos lists it late", async (t) => {
+  const { node, host, agent, shows, until } = await startGuest(t, { nics: [{ ...LEASED_NIC, lease: undefined }] });
+  await shows([]);
+  const release = node.store.route.holdEvents();
+  node.setNics([LEASED_NIC]);
+  await agent.waitForStatus(({ addresses }) => addresses.includes("192.0.2.50"));
+  await host.ask("ping");
+  const withoutRoute = host.guest.nics[0].addresses;
+  release();
+  await until("the address", () => host.guest.nics[0].addresses.length > 0);
+  assert.deepEqual([withoutRoute, host.guest.routes[0].via], [[], "192.0.2.1"]);
+});

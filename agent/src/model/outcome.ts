@@ -1,4 +1,4 @@
-import type { Ip } from "./address.ts";
+import type { Family, Ip } from "./address.ts";
 import type { State } from "./status.ts";
 
 /** What the configure flow tells the report flow. Nothing goes the other way. */
@@ -12,6 +12,8 @@ export interface ConfigureOutcome {
   readonly metadataRefused: boolean;
   /** The static addresses from metadata, best first. */
   readonly addresses: readonly Ip[];
+  /** The families for which the metadata or the config has a static default route. */
+  readonly gateways: readonly Family[];
   readonly redact: readonly string[];
 }
 
@@ -23,5 +25,6 @@ export const STARTING: ConfigureOutcome = {
   settled: false,
   metadataRefused: false,
   addresses: [],
+  gateways: [],
   redact: [],
 };

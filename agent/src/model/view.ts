@@ -1,3 +1,4 @@
+import type { Family } from "./address.ts";
 import type { PerChannel } from "./channel.ts";
 import type { GuestReport } from "./report.ts";
 import type { Settings } from "./settings.ts";
@@ -8,6 +9,8 @@ import type { Status } from "./status.ts";
 export interface NodeView {
   /** Undefined until Talos first answers. The last one stays while Talos is away. */
   readonly report?: GuestReport;
+  /** The families for which the metadata or the config has a static default route, in the kernel yet or not. */
+  readonly gateways: readonly Family[];
   readonly status: Status;
   /** The answer to `cloud-init status`. */
   readonly provisioning: "running" | "done" | "error";

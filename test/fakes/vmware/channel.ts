@@ -22,6 +22,7 @@ export async function startChannel(test: { after(action: () => unknown): void },
     settings: DEFAULT_SETTINGS,
     stage: "running",
     officialAgents: { vmware: false, qemu: false },
+    gateways: [],
     redact: [],
     ...changes,
   });

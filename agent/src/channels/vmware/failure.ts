@@ -1,4 +1,4 @@
-import { VmtoolsError, type VmtoolsErrorCode } from "node-vmtools-rpc";
+import { type Requester, VmtoolsError, type VmtoolsErrorCode } from "node-vmtools-rpc";
 import { AgentError, describeError, type ErrorCode } from "../../model/error.ts";
 
 const CODES: Record<VmtoolsErrorCode, ErrorCode> = {
@@ -25,4 +25,18 @@ export function isRefusal(error: unknown): boolean {
 /** The library's messages hold no values, so they are as safe to publish as our own. */
 export function describeFailure(error: unknown): string {
   return error instanceof VmtoolsError ? error.message : describeError(error);
+}
+
+/** A hardened VM serves only vsock, which Talos's seccomp profile denies to every extension service. */
+export function explainingHardening(rpci: Requester): Requester {
+  return {
+    async request(message, signal) {
+      const reply = await rpci.request(message, signal);
+      if (reply.ok || !reply.data.includes("Permission denied")) return reply;
+      throw new VmtoolsError(
+        "refused",
+        "the host denies permission: this VM is hardened to serve only vsock, which a Talos service cannot open; remove its guest_rpc.rpci.auth.cmd settings",
+      );
+    },
+  };
 }

@@ -3,7 +3,7 @@ import { dmiSaysVmware, getGuestinfo, openVmtools, type Vmtools, VmtoolsError } 
 import { addonPath } from "../../host/addon.ts";
 import type { ChannelContext, Clock, Logger } from "../../model/ports.ts";
 import { runChannel } from "./channel.ts";
-import { toAgentError } from "./failure.ts";
+import { explainingHardening, toAgentError } from "./failure.ts";
 
 export interface Vmware {
   /** Undefined if `guestinfo.KEY` is unset or this is no VMware guest. Rejects if the host refuses or fails. */
@@ -49,7 +49,7 @@ export function openVmware(options: VmwareOptions): Vmware {
       const { tools, failure } = detected();
       try {
         if (failure) throw failure;
-        return tools && (await getGuestinfo(tools, key, signal));
+        return tools && (await getGuestinfo(explainingHardening(tools), key, signal));
       } catch (error) {
         throw toAgentError(error, `guestinfo.${key}`);
       }

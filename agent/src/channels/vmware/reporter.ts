@@ -13,10 +13,11 @@ import {
   statusFact,
   toolsFacts,
 } from "./facts.ts";
-import { describeFailure } from "./failure.ts";
+import { describeFailure, explainingHardening } from "./failure.ts";
 import { describeOs, toDisk, toNicInfo } from "./guest-description.ts";
 import { type Fact, Publisher } from "./publisher.ts";
 import { applyRedaction, planRedaction, type Redaction } from "./redact.ts";
+import { RouteWait } from "./route-wait.ts";
 
 /** Uptime changes without an event. open-vm-tools sends it as often. */
 const REFRESH_MS = 30_000;
@@ -29,6 +30,7 @@ export class Reporter {
   readonly #context: ChannelContext;
   readonly #signal: AbortSignal;
   readonly #publisher: Publisher;
+  readonly #routeWait: RouteWait;
   readonly #toolsFacts: readonly Fact[];
   readonly #kernel = release();
   #report: { readonly source: GuestReport; readonly facts: readonly Fact[] } | undefined;
@@ -39,11 +41,12 @@ export class Reporter {
 
   /** `onChange` is called when `outage` or `warnings` may have changed. */
   constructor(rpci: Requester, context: ChannelContext, onChange: () => void, signal: AbortSignal) {
-    this.#rpci = rpci;
+    this.#rpci = explainingHardening(rpci);
     this.#context = context;
     this.#signal = signal;
-    this.#toolsFacts = toolsFacts(rpci, context.agentVersion, uptime);
+    this.#toolsFacts = toolsFacts(this.#rpci, context.agentVersion, uptime);
     this.#publisher = new Publisher(() => this.#facts(), onChange, context.clock, signal);
+    this.#routeWait = new RouteWait(context.clock, () => void this.#publisher.publish(), signal);
   }
 
   get os(): OsInfo {
@@ -92,7 +95,8 @@ export class Reporter {
     const own = [statusFact(this.#rpci, view.status), ...(redaction ? [this.#redactionFact(redaction)] : [])];
     if (view.officialAgents.vmware) return own;
     const disks = this.#disks.length > 0 ? [disksFact(this.#rpci, this.#disks)] : [];
-    return [...(view.report ? this.#reportFacts(view.report) : []), ...this.#toolsFacts, ...disks, ...own];
+    const report = view.report && this.#routeWait.filter(view.report, view.gateways);
+    return [...(report ? this.#reportFacts(report) : []), ...this.#toolsFacts, ...disks, ...own];
   }
 
   #reportFacts(report: GuestReport): readonly Fact[] {

@@ -94,6 +94,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
     const hasAddress = report?.addresses.some(({ origin }) => origin !== "vip");
     return {
       report,
+      gateways: keepIfSame(previous?.gateways ?? [], outcome.gateways),
       status: keepIfSame(previous?.status ?? status, status),
       provisioning: now < firstPassEnd ? "running" : outcome.metadataRefused && !hasAddress ? "error" : "done",
       settings: node.settings,

@@ -1,9 +1,10 @@
-import { ipOf } from "../../model/address.ts";
+import { type Family, familyOf, ipOf } from "../../model/address.ts";
 import { staticAddresses } from "../../model/link-graph.ts";
 import type { ConfigureOutcome } from "../../model/outcome.ts";
 import { listSome } from "../../model/quote.ts";
 import { describeRefusal, type Result } from "../../model/result.ts";
 import { RECOVERY_WARNING } from "../config/recover-config.ts";
+import { isDefaultRoute } from "../machine.ts";
 import type { NodePlan } from "../plan-node.ts";
 import type { ConfigStep } from "./config-step.ts";
 import type { Holders } from "./holders.ts";
@@ -124,6 +125,12 @@ export function outcomeOf(
     settled: outcome.settled || !unsettled,
     metadataRefused: state === "refused" && (metadata?.refusal ?? plan?.mismatch) !== undefined,
     addresses: plan ? staticAddresses(plan.planned.stated).filter((ip) => expected.has(ip)) : outcome.addresses,
+    gateways: plan ? gatewayFamilies(plan) : outcome.gateways,
     redact: metadata?.intent?.redact ?? [],
   };
+}
+
+function gatewayFamilies({ planned }: NodePlan): Family[] {
+  const routes = [...planned.links, ...planned.share.user.links.values()].flatMap((link) => link.routes);
+  return [...new Set(routes.filter(isDefaultRoute).map(({ to }) => familyOf(to)))].sort();
 }
