@@ -7,7 +7,8 @@ const network = staticNetwork();
 const ENTRY = {
   deviceSelector: { permanentAddr: MACS[0], physical: true },
   addresses: ["192.0.2.21/24"],
-  routes: [{ network: "0.0.0.0/0", gateway: "192.0.2.1", metric: 1024 }],
+  // Before the leases that Talos may take on the other two NICs.
+  routes: [{ network: "0.0.0.0/0", gateway: "192.0.2.1", metric: 1023 }],
 };
 const USER = baseConfig({ network: vipNetwork() });
 const APPLIED = plan(USER, { network });

@@ -80,7 +80,7 @@ function addLinks(draft: Draft, { ours, planned, machine, recalled }: NodePlan, 
   const documents = [...draft.documents];
   const { user, written } = planned.share;
   const dhcpLinks = ours.links.filter((link) => [link.dhcp4, link.dhcp6].some(needsDocument));
-  const entryLinks = ours.links.map((link) =>
+  const entryLinks = [...planned.movedLeases, ...ours.links].map((link) =>
     dhcpLinks.includes(link) ? { ...link, dhcp4: undefined, dhcp6: undefined } : link,
   );
   draft.append(
@@ -92,7 +92,7 @@ function addLinks(draft: Draft, { ours, planned, machine, recalled }: NodePlan, 
     resolver: linkResolver(documents, machine.links, "may"),
     user,
     written,
-    stated: new Set(planned.stated.map(({ name }) => name)),
+    stated: new Set([...planned.stated, ...planned.movedLeases].map(({ name }) => name)),
     statedEarlier: new Set(withCurrentNames(recalled?.wanted.links ?? [], machine.links).map(({ name }) => name)),
     present: machine.links,
     platformLinks: machine.platformLinks,

@@ -9,6 +9,7 @@ const document = (kind, fields) => `apiVersion: v1alpha1\nkind: ${kind}\n${field
 const alias = (match, name = "uplink") => document("LinkAliasConfig", `name: ${name}\nselector: {match: '${match}'}`);
 const addressed = (name) => document("LinkConfig", `name: ${name}\naddresses: [{address: 203.0.113.5/24}]`);
 const entry = (fields) => ({ network: `interfaces: [{${fields}}]` });
+const withNics = (count) => ({ links: NICS.slice(0, count) });
 const STATIC = "addresses: [203.0.113.5/24]";
 const links = [nic(0, { altNames: ["enp11s0"], driver: "vmxnet3", busPath: "0000:0b:00.0" }), ...NICS.slice(1)];
 
@@ -56,7 +57,7 @@ for (const [why, options] of Object.entries({
 }
 
 test("the user's DHCP stays beside a static address, with a warning", () => {
-  const planned = plan(baseConfig({ network: vipNetwork(true) }), { network: staticNetwork() });
+  const planned = plan(baseConfig({ network: vipNetwork(true) }), { network: staticNetwork(), machine: withNics(1) });
   assert.deepEqual(planned.entries[1].addresses, ["192.0.2.21/24"]);
   assert.match(planned.warnings.join(), /the kubelet and etcd may pick the lease/);
   const pinned = plan(baseConfig({ network: vipNetwork(true) }), {
@@ -85,14 +86,14 @@ test("a NIC whose driver tells no permanent address is selected by its current o
 });
 
 test("a gateway outside the subnet gets a link route first", () => {
-  assert.deepEqual(plan(BARE, { network: staticNetwork("203.0.113.84/32") }).entries[0].routes, [
+  assert.deepEqual(plan(BARE, { network: staticNetwork("203.0.113.84/32"), machine: withNics(1) }).entries[0].routes, [
     { network: "192.0.2.1/32", metric: 1024 },
     { network: "0.0.0.0/0", gateway: "192.0.2.1", metric: 1024 },
   ]);
 });
 
 for (const [first, second, expected] of [
-  ["", "", [1024, 1025]],
+  ["", "", [1023, 1024]],
   ["", ", metric: 100", [50, 100]],
   [", metric: 2000", "", [2000, 1024]],
   [", metric: 7", ", metric: 3", [7, 3]],
@@ -102,7 +103,7 @@ for (const [first, second, expected] of [
       `{addresses: [192.0.2.${host}/24], routes: [{to: default, via: 192.0.2.1${metric}}]}`;
     const network = `ethernets: {eth0: ${link(21, first)}, eth1: ${link(22, second)}}`;
     assert.deepEqual(
-      plan(BARE, { network }).entries.map(({ routes }) => routes[0].metric),
+      plan(BARE, { network, machine: withNics(2) }).entries.map(({ routes }) => routes[0].metric),
       expected,
     );
   });
@@ -137,6 +138,27 @@ test("a VLAN without an MTU gets its parent's, unless the user sets that", () =>
   assert.deepEqual(mtus(BARE), [9000, 1400]);
   assert.deepEqual(mtus(baseConfig(entry("interface: eth0, mtu: 1450"))), [undefined, 1400]);
 });
+
+for (const [why, network, expected, config = BARE] of [
+  ["a NIC", "ethernets: {eth0: {}}", { eth0: 9000, "eth0.8": 1500 }],
+  ["a NIC with a lower one", "ethernets: {eth0: {mtu: 1400}}", { eth0: 9000, "eth0.8": 1400 }],
+  ["no NIC with a higher one", "ethernets: {eth0: {mtu: 9100}}", { eth0: 9100, "eth0.8": 9100 }],
+  ["no NIC whose MTU the user sets", "ethernets: {eth0: {}}", {}, baseConfig(entry("interface: eth0, mtu: 9100"))],
+  [
+    "a bond, and its member with a lower one",
+    "ethernets: {eth0: {}, eth1: {mtu: 1500}}\nbonds: {up: {interfaces: [eth0, eth1]}}",
+    { eth1: 9000, up: 9000, "up.8": 1500 },
+  ],
+  ["a bridge and its port", "bridges: {up: {interfaces: [eth0]}}", { eth0: 9000, up: 9000, "up.8": 1500 }],
+]) {
+  test(`a VLAN's MTU raises that of ${why}`, () => {
+    const link = network.includes("up:") ? "up" : "eth0";
+    const vlans = `vlans: {a: {id: 7, link: ${link}, mtu: 9000}, b: {id: 8, link: ${link}}}`;
+    const { links } = plan(config, { network: `${network}\n${vlans}` }).node.ours;
+    const mtus = Object.fromEntries(links.flatMap(({ name, mtu }) => (mtu ? [[name, mtu]] : [])));
+    assert.deepEqual(mtus, { [`${link}.7`]: 9000, ...expected });
+  });
+}
 
 test("a bond and its VLANs are left alone with any one member", () => {
   assert.equal(plan(baseConfig(entry(`interface: eth1, ${STATIC}`)), { network: BOND }).entries.length, 1);

@@ -82,21 +82,13 @@ function bestAddress(family: Family, { planned, live, intent }: PinInput, hasPin
   return staticAddresses(planned.links).find(ofFamily) ?? own.find(({ origin }) => !hasPin || origin === "dhcp")?.ip;
 }
 
-/** What Talos gives a lease, and a route of the config that has no metric. */
-const USUAL_METRIC = 1024;
-
-/** The default routes that our links and the user's will have, then those that the kernel has and will keep. */
-function defaultRoutes({ links, share }: PlannedLinks, live: LiveNetwork): DefaultRoute[] {
-  // A lease of the user's, or on an optional NIC, may never come. There the kernel's word counts.
-  const leases = links.flatMap((link) => {
-    const isSure = link.dhcp4 !== undefined && link.dhcp4.useRoutes !== false && !("optional" in link && link.optional);
-    return isSure ? { link: link.name, family: 4 as const, metric: link.dhcp4.routeMetric ?? USUAL_METRIC } : [];
-  });
-  const theirs = [...share.user.links].map(([name, { routes }]) => ({ name, routes }));
-  const fixed = [...theirs, ...links].flatMap(({ name: link, routes }) =>
-    routes.filter(isDefaultRoute).map(({ to, metric = USUAL_METRIC }) => ({ link, family: familyOf(to), metric })),
-  );
-  const isOnlyStatic = (name: string) =>
-    links.some((link) => link.name === name && !link.dhcp4) && !share.user.links.get(name)?.dhcp.has(4);
-  return [...fixed, ...leases, ...live.defaultRoutes.filter(({ link, family }) => family === 6 || !isOnlyStatic(link))];
+/** The ranked default routes that the node can count on, and those of the kernel's that are not ours to rank. */
+function defaultRoutes({ defaultRoutes: ranked, links }: PlannedLinks, live: LiveNetwork): DefaultRoute[] {
+  const hasLease = (name: string) =>
+    live.defaultRoutes.some(({ link, family }) => link === name && family === 4) &&
+    live.addresses.some(({ link, family, origin }) => link === name && family === 4 && origin === "dhcp");
+  const counted = ranked.filter(({ link, isDoubtful }) => !isDoubtful || hasLease(link));
+  const known = new Set([...links.map(({ name }) => name), ...counted.map(({ link }) => link)]);
+  // An IPv6 route may come from a router advertisement, on any link.
+  return [...counted, ...live.defaultRoutes.filter(({ link, family }) => family === 6 || !known.has(link))];
 }

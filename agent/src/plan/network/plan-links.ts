@@ -14,10 +14,12 @@ import { needs, supports } from "../talos-features.ts";
 import { configItems } from "../user/config-items.ts";
 import { linksLeftAlone, userLinkOf } from "../user/left-alone.ts";
 import { linkResolver } from "../user/link-resolver.ts";
-import { readUserLinks, type UserLinks } from "../user/user-links.ts";
+import { readUserLinks } from "../user/user-links.ts";
 import { addressesBeside, type Takeover, takeoverOf, type UserShare, yieldToUser } from "../user/yield-to-user.ts";
 import { expressible } from "./expressible.ts";
-import { completeRoutes } from "./route-metrics.ts";
+import { withFittingMtus } from "./mtus.ts";
+import { type RankedRoute, rankRoutes } from "./route-metrics.ts";
+import { leasesAt, unlistedNics } from "./unlisted-nics.ts";
 
 const MOST_BESIDE = 256;
 
@@ -28,6 +30,10 @@ export interface PlannedLinks {
   /** What is left for us to hold, in the form that this Talos can express, with a metric on every route. */
   readonly links: readonly WantedLink[];
   readonly rules: readonly RoutingRule[];
+  /** The default routes that the node will have, best first. */
+  readonly defaultRoutes: readonly RankedRoute[];
+  /** NICs that nobody lists, whose default DHCP the config has to give another metric. */
+  readonly movedLeases: readonly WantedLink[];
   readonly share: UserShare;
   readonly takeovers: readonly Takeover[];
   /** The keys of the links that the user set up before we did. */
@@ -61,7 +67,8 @@ export function planLinks(
   const keys = [...linkKeys(wanted.links).values()];
   const heldKeys = new Set(record && heldLinks(record));
   const held = new Set(stated.filter((_, at) => heldKeys.has(keys[at] ?? "")).map(({ name }) => name));
-  const alone = linksLeftAlone(stated, held, read(ownership.user, "may"));
+  const possiblyUsers = read(ownership.user, "may");
+  const alone = linksLeftAlone(stated, held, possiblyUsers);
   const yielded = yieldToUser(
     stated.filter(({ name }) => !alone.has(name)),
     share,
@@ -82,11 +89,18 @@ export function planLinks(
   for (const table of yielded.links.flatMap(tablesOf)) lostTables.delete(table);
   const rules = wanted.rules.filter((rule) => !lostTables.has(rule.table));
   const possible = expressible({ links: yielded.links, rules }, machine.talosVersion);
-  const links = completeRoutes(
-    possible.links
-      .map((link) => withParentMtu(link, possible.links, share.user))
-      .map((link) => withEffectiveOptions(link, machine.talosVersion, warnings)),
-  );
+  const ranking = rankRoutes(withFittingMtus(possible.links, share.user, warnings), {
+    user: possiblyUsers,
+    unlisted: unlistedNics(machine, {
+      stated,
+      recorded: record?.wanted.links ?? [],
+      documents: ownership.user,
+      user: possiblyUsers,
+      written: share.written,
+    }),
+    canIgnoreRoutes: supports(machine.talosVersion, "dhcpIgnoreRoutes"),
+  });
+  const links = ranking.links.map((link) => withEffectiveOptions(link, machine.talosVersion, warnings));
   const repeated = stated.map((link) => ({
     ...link,
     addresses: link.addresses.filter((address) => share.user.addresses.has(ipOf(address))),
@@ -95,6 +109,8 @@ export function planLinks(
     stated,
     links,
     rules: possible.rules,
+    defaultRoutes: ranking.defaultRoutes,
+    movedLeases: leasesAt(ranking.movedLeases, machine),
     share,
     takeovers: [
       ...yielded.takeovers,
@@ -121,12 +137,6 @@ function takeoverOfWhole(link: MatchedLink, share: UserShare): Takeover[] {
 
 function tablesOf(link: WantedLink): number[] {
   return [...(link.kind === "vrf" ? [link.table] : []), ...link.routes.flatMap((route) => route.table ?? [])];
-}
-
-/** A VLAN takes its parent's MTU when it is made, but Talos may make it before it has set that. */
-function withParentMtu(link: WantedLink, links: readonly WantedLink[], user: UserLinks): WantedLink {
-  if (link.kind !== "vlan" || link.mtu !== undefined || link.isUsers || userLinkOf(link, user)?.hasMtu) return link;
-  return { ...link, mtu: links.find(({ name }) => name === link.parent)?.mtu };
 }
 
 /** Drops, with a warning, the options that this Talos has no means to honour. */

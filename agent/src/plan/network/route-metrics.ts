@@ -1,52 +1,193 @@
 import { contains, defaultRoute, familyOf, hostCidr } from "../../model/address.ts";
-import type { Route } from "../../model/intent.ts";
+import type { Dhcp, Route } from "../../model/intent.ts";
 import type { WantedLink } from "../../model/wanted.ts";
+import { type DefaultRoute, isDefaultRoute } from "../machine.ts";
+import { userLinkOf } from "../user/left-alone.ts";
+import type { UserLinks } from "../user/user-links.ts";
 
+// Linux refuses Talos's second route to one destination at one metric, so such routes are ranked: the user's own, then
+// the metadata's in netplan's order, then Talos's default DHCP, then leases whose routes the metadata does not want.
+// Which leases are up plays no part, so a ranking never changes by itself.
+
+/** What Talos gives a lease, and a route of the config that has no metric. */
+const TALOS_METRIC = 1024;
 /** The metrics of Talos's own metadata readers. With the same ones, its routes and ours collapse into one. */
 const PLATFORM_METRIC = { 4: 1024, 6: 2048 } as const;
-/** What a route without a metric has under cloud-init: the kernel's default. */
-const KERNEL_METRIC = { 4: 0, 6: 1024 } as const;
+/** What netplan and the kernel give where the metadata states no metric. */
+const NETPLAN_METRIC = { 4: 0, 6: 1024, lease: 100 } as const;
+const HIGHEST_METRIC = 2 ** 32 - 1;
 
-/** Adds the link routes that on-link gateways need, as Talos has no such flag, and gives every route a metric. */
-export function completeRoutes(given: readonly WantedLink[]): WantedLink[] {
-  const links = given.map((link) => ({ ...link, routes: [...gatewayRoutes(link), ...link.routes] }));
-  const keyOf = (route: Route) => `${route.table} ${route.to}`;
-  const dhcpKey = keyOf({ to: defaultRoute(4) });
+/** What our routes compete with. */
+export interface Rivals {
+  readonly user: UserLinks;
+  /** The NICs that neither the user nor the metadata lists, and that Talos may give a default route by itself. */
+  readonly unlisted: readonly string[];
+  /** This Talos can take a lease without its routes. */
+  readonly canIgnoreRoutes: boolean;
+}
 
-  const taken = new Map<string, Set<number>>();
-  const takenFor = (key: string) => taken.get(key) ?? taken.set(key, new Set()).get(key) ?? new Set<number>();
-  for (const link of links) {
-    for (const route of link.routes) if (route.metric) takenFor(keyOf(route)).add(route.metric);
-    if (link.dhcp4?.routeMetric) takenFor(dhcpKey).add(link.dhcp4.routeMetric);
+export interface RankedRoute extends DefaultRoute {
+  /** It comes with a lease that the node may never get, or does not count on. */
+  readonly isDoubtful: boolean;
+}
+
+export interface Ranking {
+  /** With a metric on every route, and with the link routes that on-link gateways need, as Talos has no such flag. */
+  readonly links: readonly WantedLink[];
+  /** The default routes of the main table, the user's too, best first. */
+  readonly defaultRoutes: readonly RankedRoute[];
+  /** A metric for each unlisted NIC's lease, if the user's routes leave ours no room before Talos's 1024. */
+  readonly movedLeases: ReadonlyMap<string, number>;
+}
+
+/** A route or a DHCPv4 client of ours. */
+interface Contender {
+  readonly link: WantedLink;
+  readonly subject: Route | Dhcp;
+  readonly stated?: number;
+  readonly netplanMetric: number;
+  readonly usualMetric: number;
+  /** Where Talos's own reader may hold a copy that we cannot move. It runs no second DHCP client. */
+  readonly copyMetric: number;
+}
+
+const keyOf = ({ table, to }: Route) => `${table} ${to}`;
+const LEASE_ROUTE: Route = { to: defaultRoute(4) };
+
+export function rankRoutes(given: readonly WantedLink[], { user, unlisted, canIgnoreRoutes }: Rivals): Ranking {
+  // The NICs that one pattern selects share their routes and clients, so each gets copies.
+  const links = given.map((link) => ({
+    ...link,
+    routes: [...gatewayRoutes(link), ...link.routes].map((route) => ({ ...route })),
+    dhcp4: link.dhcp4 && { ...link.dhcp4 },
+  }));
+  const theirs = usersRoutes(user, links);
+  const { contests, unwanted } = contendersOf(links, canIgnoreRoutes);
+  const floors = new Map<string, number>();
+  for (const route of theirs) floors.set(keyOf(route), Math.max(route.metric, floors.get(keyOf(route)) ?? 0));
+
+  const metrics = new Map<Route | Dhcp, number>();
+  const ranked: RankedRoute[] = theirs
+    .filter(isDefaultRoute)
+    .map(({ link, to, metric, isLease }) => ({ link, family: familyOf(to), metric, isDoubtful: isLease }));
+  const movedLeases = new Map<string, number>();
+  const settle = ({ link, subject }: Contender, metric: number, isWanted: boolean) => {
+    metrics.set(subject, metric);
+    const route = "to" in subject ? subject : LEASE_ROUTE;
+    const isDoubtful = route === LEASE_ROUTE && (!isWanted || ("optional" in link && link.optional === true));
+    if (isDefaultRoute(route)) ranked.push({ link: link.name, family: familyOf(route.to), metric, isDoubtful });
+  };
+
+  let last = floors.get(keyOf(LEASE_ROUTE)) ?? 0;
+  let mustMove = false;
+  for (const [key, contenders] of contests) {
+    const floor = floors.get(key) ?? 0;
+    const hasLeases = key === keyOf(LEASE_ROUTE);
+    const fitsBeforeUnlisted = floor + contenders.length < TALOS_METRIC;
+    const highest = hasLeases && unlisted.length > 0 && fitsBeforeUnlisted ? TALOS_METRIC - 1 : HIGHEST_METRIC;
+    for (const [contender, metric] of numbered(contenders, floor, highest)) {
+      settle(contender, metric, true);
+      if (hasLeases) last = Math.max(last, metric);
+    }
+    mustMove ||= hasLeases && !fitsBeforeUnlisted;
   }
-  const stated = new Map([...taken].map(([key, metrics]) => [key, [...metrics].sort((a, b) => a - b)]));
-  const nextFree = new Map<string, number>();
-  /** Ties go to the earlier link: left to the kernel, they would be decided by the order in which links come up. */
-  const firstFree = (key: string, from: number): number => {
-    let metric = Math.max(from, nextFree.get(key) ?? 0);
-    while (takenFor(key).has(metric)) metric++;
-    nextFree.set(key, metric + 1);
-    return metric;
+  const after = (least: number) => {
+    last = Math.min(HIGHEST_METRIC, Math.max(last + 1, least));
+    return last;
   };
-  const metricOf = (route: Route): number => {
-    const family = familyOf(route.to);
-    // A route without a metric must still beat the routes that it would beat under cloud-init.
-    const rival =
-      stated.get(keyOf(route))?.find((metric) => metric > KERNEL_METRIC[family]) ?? Number.POSITIVE_INFINITY;
-    if (rival === 1) return 1;
-    return firstFree(keyOf(route), rival > PLATFORM_METRIC[family] ? PLATFORM_METRIC[family] : Math.ceil(rival / 2));
-  };
+  for (const link of unlisted) {
+    if (mustMove) movedLeases.set(link, after(TALOS_METRIC));
+    ranked.push({ link, family: 4, metric: movedLeases.get(link) ?? TALOS_METRIC, isDoubtful: true });
+  }
+  if (unlisted.length > 0) last = Math.max(last, TALOS_METRIC);
+  for (const contender of unwanted) settle(contender, after(contender.stated ?? TALOS_METRIC), false);
 
-  return links
-    .map((link) => ({
+  const withMetric = (dhcp: Dhcp): Dhcp => {
+    const metric = metrics.get(dhcp) ?? dhcp.routeMetric;
+    return { ...dhcp, routeMetric: metric === TALOS_METRIC && !dhcp.routeMetric ? undefined : metric };
+  };
+  return {
+    links: links.map((link) => ({
       ...link,
-      routes: link.routes.map((route) => ({ ...route, metric: route.metric || metricOf(route) })),
-    }))
-    .map((link) => {
-      if (link.dhcp4 === undefined || link.dhcp4.routeMetric) return link;
-      const metric = firstFree(dhcpKey, PLATFORM_METRIC[4]);
-      return { ...link, dhcp4: { ...link.dhcp4, routeMetric: metric === PLATFORM_METRIC[4] ? undefined : metric } };
+      routes: link.routes.map((route) => ({ ...route, metric: metrics.get(route) })),
+      dhcp4: link.dhcp4 && withMetric(link.dhcp4),
+    })),
+    defaultRoutes: ranked.sort((a, b) => a.metric - b.metric),
+    movedLeases,
+  };
+}
+
+/** The routes and leases of the user's config. A client that we give the metadata's metric counts as ours. */
+function usersRoutes(user: UserLinks, links: readonly WantedLink[]) {
+  const refined = new Set(links.flatMap((link) => (link.dhcp4 && userLinkOf(link, user)) || []));
+  return [...user.links].flatMap(([link, own]) => {
+    if (own.exclusion === "ignored" || own.exclusion === "down") return [];
+    const client = refined.has(own) ? undefined : own.dhcp.get(4);
+    const leases = client && !client.ignoresRoutes ? [{ ...LEASE_ROUTE, metric: client.metric }] : [];
+    return [...own.routes, ...leases].map((route, at) => ({
+      ...route,
+      link,
+      metric: route.metric ?? TALOS_METRIC,
+      isLease: at === own.routes.length,
+    }));
+  });
+}
+
+/** Our routes and leases by table and destination, each list in netplan's order, and the leases that rank last. */
+function contendersOf(links: readonly WantedLink[], canIgnoreRoutes: boolean) {
+  const contests = new Map<string, Contender[]>();
+  const unwanted: Contender[] = [];
+  const contestOf = (route: Route) => contests.get(keyOf(route)) ?? contests.set(keyOf(route), []).get(keyOf(route));
+  // netplan would put such a link's lease in the VRF's table, and Talos puts it in the main one.
+  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  for (const link of links) {
+    for (const route of link.routes) {
+      const family = familyOf(route.to);
+      const stated = route.metric || undefined;
+      const usualMetric = PLATFORM_METRIC[family];
+      contestOf(route)?.push({
+        link,
+        subject: route,
+        stated,
+        netplanMetric: stated ?? NETPLAN_METRIC[family],
+        usualMetric,
+        copyMetric: isDefaultRoute(route) ? (stated ?? usualMetric) : Number.POSITIVE_INFINITY,
+      });
+    }
+    const { dhcp4 } = link;
+    if (dhcp4 === undefined || (dhcp4.useRoutes === false && canIgnoreRoutes)) continue;
+    (dhcp4.useRoutes === false || inVrf.has(link.name) ? unwanted : contestOf(LEASE_ROUTE))?.push({
+      link,
+      subject: dhcp4,
+      stated: dhcp4.routeMetric || undefined,
+      netplanMetric: dhcp4.routeMetric ?? NETPLAN_METRIC.lease,
+      usualMetric: TALOS_METRIC,
+      copyMetric: Number.POSITIVE_INFINITY,
     });
+  }
+  // Ties go to the earlier link: left to the kernel, they would be decided by the order in which links come up.
+  for (const contenders of contests.values()) contenders.sort((a, b) => a.netplanMetric - b.netplanMetric);
+  return { contests, unwanted };
+}
+
+/** Rising metrics above `floor` and up to `highest`, as near as can be to the stated ones, or else the usual ones. */
+function numbered(contenders: readonly Contender[], floor: number, highest: number): [Contender, number][] {
+  const metrics: [Contender, number][] = [];
+  let nextStated = Number.POSITIVE_INFINITY;
+  let lowestCopy = Number.POSITIVE_INFINITY;
+  for (const contender of contenders.toReversed()) {
+    const { stated, usualMetric, copyMetric } = contender;
+    const preferred = stated ?? (nextStated > usualMetric ? usualMetric : Math.ceil(nextStated / 2));
+    // The winner has to beat the copies of the others too.
+    metrics.push([contender, contender === contenders[0] ? Math.min(preferred, lowestCopy - 1) : preferred]);
+    nextStated = stated ?? nextStated;
+    lowestCopy = Math.min(lowestCopy, copyMetric);
+  }
+  let previous = floor;
+  return metrics.reverse().map(([contender, preferred], at) => {
+    previous = Math.min(Math.max(preferred, previous + 1), highest - (contenders.length - 1 - at));
+    return [contender, previous];
+  });
 }
 
 function gatewayRoutes(link: WantedLink): Route[] {

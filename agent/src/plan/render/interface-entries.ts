@@ -81,7 +81,7 @@ export function interfaceEntries(
 
 function addressing({ addresses, routes, mtu, dhcp4, dhcp6 }: WantedLink): Fields {
   const options = defined({
-    routeMetric: dhcp4?.routeMetric || dhcp6?.routeMetric || undefined,
+    routeMetric: (dhcp4 ?? dhcp6)?.routeMetric || undefined,
     ipv4: dhcp6 && dhcp4 !== undefined,
     ipv6: dhcp6 && true,
   });

@@ -47,6 +47,7 @@ export interface UserDhcp {
   /** It has options that a second client definition would override. */
   readonly tuned: boolean;
   readonly metric?: number;
+  readonly ignoresRoutes?: boolean;
 }
 
 /** What a config says about one link. */
@@ -137,7 +138,8 @@ export function readUserLinks(documents: readonly Value[], resolver: LinkResolve
   }
 
   for (const document of documentsOfKind(documents, ...DHCP_KINDS)) {
-    const dhcp = { tuned: true, metric: Number(textAt(document, "routeMetric")) || undefined };
+    const metric = Number(textAt(document, "routeMetric")) || undefined;
+    const dhcp = { tuned: true, metric, ignoresRoutes: flagAt(document, "ignoreRoutes") };
     for (const name of resolver.byName(textAt(document, "name"))) {
       linkOf(name).dhcp.set(kindOf(document) === "DHCPv4Config" ? 4 : 6, dhcp);
     }

@@ -227,7 +227,8 @@ function withoutUserSettings(given: WantedLink, share: UserShare): WantedLink {
   // Of two definitions of one client Talos runs the later, so ours may only refine one that has no options.
   const client = (family: Family, wanted: Dhcp | undefined) => {
     const theirs = own.dhcp.get(family);
-    return theirs === undefined || (wanted?.routeMetric && !theirs.tuned) ? wanted : undefined;
+    // DHCPv6 gives no routes, so its metric is no refinement.
+    return theirs === undefined || (family === 4 && wanted?.routeMetric && !theirs.tuned) ? wanted : undefined;
   };
   return {
     ...link,
