@@ -78,7 +78,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
   // A ledger that we may not write goes stale.
   const records = keepsConfig ? [...kept, ledger] : [ledger, ...kept];
   const fallback = records.some(Boolean) ? undefined : recordFromMeta(input);
-  const { own: found, parent } = recall([...records, fallback], input.machine, input.intent?.hostname);
+  const { own: found, parent, inherited } = recall([...records, fallback], input.machine, input.intent?.hostname);
   const isForbidden = hasConfig && found?.isProvisional === true && forbids(settings, found);
   const own = isForbidden ? undefined : found;
   const isNew = input.isNew || parent !== undefined;
@@ -97,7 +97,8 @@ export function planNode(input: PlanInput): Result<NodePlan> {
   const keptName = recorded.hostname ?? (hasJoined ? parent?.wanted.hostname : undefined);
   const dropsName = settings.hostname === "never" && !mayHaveJoined && ledger === undefined;
   const hostname = dropsName ? undefined : ((mayName && !isRelease ? offeredName : undefined) ?? keptName);
-  const whole = { hostname, ...networkOf(intent?.network ?? onRecord) };
+  const given = intent?.network && withLinksOnRecord(intent.network, onRecord);
+  const whole = { hostname, ...networkOf(given ?? onRecord) };
   const wanted = !isRelease ? whole : mayHaveJoined && own ? keptOnRelease(whole, own.pins ?? []) : NOTHING_WANTED;
 
   const planned = planLinks(wanted, ownership, own, machine);
@@ -155,7 +156,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     !isNothing(whole) ||
     pins.length > 0 ||
     settings.vipLabel !== undefined;
-  const stated = intent?.network ?? (own && onRecord);
+  const stated = given ?? (own && onRecord);
   return accept({
     config: hasConfig ? config : undefined,
     machine,
@@ -172,6 +173,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     evidence: evidenceOf({
       isRelease,
       isClone: parent !== undefined,
+      inherited: inherited.map(({ wanted }) => wanted),
       isForbidden,
       stated: stated && { ...networkOf(stated), links: withTalosNames(stated.links, machine.sha256) },
       name: { next: hostname, isUsers: configuredHostname(user) !== "", isSwitchedOff: dropsName },
@@ -190,6 +192,11 @@ export function leftOutOf({ planned, intent }: NodePlan): string[] {
 
 function networkOf({ links, nameservers, search, rules }: Wanted): Wanted {
   return { links, nameservers, search, rules };
+}
+
+/** Metadata that has only name servers says nothing about the links. */
+function withLinksOnRecord(network: Wanted, { links, rules }: Wanted): Wanted {
+  return network.links.length > 0 ? network : { ...network, links, rules };
 }
 
 function unlessEmpty<T>(items: readonly T[]): readonly T[] | undefined {

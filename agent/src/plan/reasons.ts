@@ -7,6 +7,8 @@ import type { Takeover } from "./user/yield-to-user.ts";
 export interface Observations {
   readonly isRelease: boolean;
   readonly isClone: boolean;
+  /** What was wanted for the machine that this one is a clone of. */
+  readonly inherited: readonly Wanted[];
   readonly isForbidden: boolean;
   /** The network that valid metadata states, or else the last one that any did. Undefined if none ever has. */
   readonly stated?: Wanted;
@@ -23,9 +25,10 @@ export type Evidence = (lost: Item) => string | undefined;
 export function evidenceOf(seen: Observations): Evidence {
   const stated = seen.stated && wantedItems(seen.stated);
   const takenOver = new Map(seen.takeovers.flatMap(({ items, reason }) => items.map((lost) => [lost, reason])));
+  const inherited = new Set(seen.inherited.flatMap((wanted) => [...wantedItems(wanted)]));
   return (lost) => {
     if (seen.isRelease) return "GUEST_AGENT_MODE is release";
-    if (seen.isClone) return "this machine is a clone";
+    if (seen.isClone || inherited.has(lost)) return "this machine is a clone";
     if (seen.isForbidden) return "the machine config forbids what was set before it";
     const kind = kindOfItem(lost);
     if (kind === "pin") return seen.pinReasons ? seen.pinReasons.get(lost) : "GUEST_AGENT_PIN_NODE_IP is off";

@@ -8,6 +8,8 @@ export interface Recalled {
   readonly own?: NodeRecord;
   /** What came with the disk from the machine that this one is a clone of. */
   readonly parent?: NodeRecord;
+  /** Every record of another machine. META still has the parent's when the clone has written a ledger of its own. */
+  readonly inherited: readonly NodeRecord[];
 }
 
 /** Sorts the records at hand, most trusted first, into this machine's and another's. */
@@ -27,6 +29,7 @@ export function recall(
   return {
     own: merged(known.filter((record) => !isParents(record))),
     parent: known[0] && isParents(known[0]) ? known[0] : undefined,
+    inherited: known.filter(isParents),
   };
 }
 
