@@ -68,7 +68,7 @@ export interface AgentOptions {
 }
 
 /** Root gets its capabilities back at every exec unless they leave the bounding set, which only root may shrink. */
-const WITHOUT_NET_ADMIN = [
+export const WITHOUT_NET_ADMIN = [
   ...["setpriv", "--no-new-privs", "--inh-caps=-net_admin", "--ambient-caps=-net_admin"],
   ...(process.geteuid?.() === 0 ? ["--bounding-set=-net_admin"] : []),
 ];

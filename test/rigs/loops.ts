@@ -10,13 +10,13 @@ import { DEFAULT_UUID } from "../fakes/machined/options.ts";
 import { VirtualClock } from "../fakes/virtual-clock.ts";
 
 /** The loops and the client on a stand-in with a disc of `files`, in virtual time, for races that need an exact order. */
-export function loopsOnNode(test, options, files) {
+export function loopsOnNode(test, options, files, environment = []) {
   const clock = new VirtualClock();
   const node = new FakeNode(options, clock);
   const { api, transport } = serveInProcess(node, clock, () => 1);
   const lines: string[] = [];
   const log = loggerInto(lines);
-  const bytes = Object.fromEntries(Object.entries(files).map(([name, text]) => [name, Buffer.from(text)]));
+  const bytes = Object.fromEntries(Object.entries(files ?? {}).map(([name, text]) => [name, Buffer.from(text)]));
   const found = { outcome: "found", raw: { kind: "cdrom", origin: "/dev/sr0", files: bytes } };
   let facts: string | undefined;
   let life = new AbortController();
@@ -35,7 +35,7 @@ export function loopsOnNode(test, options, files) {
         search: createSearch(
           {
             probe: async function* () {
-              yield found;
+              if (files) yield found;
             },
           },
           decodeValue,
@@ -44,7 +44,7 @@ export function loopsOnNode(test, options, files) {
         onArrival() {},
         store: { load: () => ({ facts: facts && JSON.parse(facts) }), save },
         identity: { uuid: DEFAULT_UUID, isVm: false },
-        environment: [],
+        environment,
         sha256,
         clock,
         log,

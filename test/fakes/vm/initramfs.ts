@@ -108,7 +108,10 @@ function addAgent(tree: Tree): void {
 }
 
 function addPrograms(tree: Tree, programs: Readonly<Record<string, string>>): void {
-  if (Object.keys(programs).length > 0) tree.program(path.join(TOP, "_out/node/bin/node"), "", "bin/node");
+  if (Object.keys(programs).length === 0) return;
+  tree.program(path.join(TOP, "_out/node/bin/node"), "", "bin/node");
+  // Busybox's `ip` prints no JSON and watches nothing.
+  tree.program("/sbin/ip", "", "sbin/ip");
   for (const [name, entry] of Object.entries(programs)) {
     buildSync({
       entryPoints: [entry],
