@@ -6,6 +6,8 @@ export const LIMITS = {
   userDataBytes: 4 * MIB,
   nestingLevels: 64,
   yamlNodes: 100_000,
+  /** A manifest in a machine config is one node, however long. */
+  configNodes: 500_000,
   links: 1024,
   routes: 10_000,
   qemuRequestBytes: MIB,

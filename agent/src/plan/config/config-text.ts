@@ -1,16 +1,22 @@
-import { isCollection, isPair, isScalar, parseDocument } from "yaml";
+import { LIMITS } from "../../model/limits.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
-import { same } from "../../model/same.ts";
-import type { Value } from "./config-values.ts";
+import { sameValue, type Value } from "./config-values.ts";
+import { documentValue } from "./read-nodes.ts";
 import { renderYaml } from "./render-yaml.ts";
+import { blockMargin, keepsBlankLines } from "./scalar-ends.ts";
+import { newStream, type Stream, scanDocument, splitDocuments } from "./scan-yaml.ts";
 import { spliceYaml } from "./splice-yaml.ts";
+import { isCollection, lineAt, lineStart, YamlFault, type YamlNode } from "./yaml-nodes.ts";
 
 export const CONFIG_SOURCE = "machine config";
+
+/** A part keeps the whole text that it was cut from in memory, so those of a longer config are not used again. */
+const MOST_REUSED = 256 * 1024;
 
 /** One YAML document with its `---` line and its comments. Its text ends with a line break. */
 interface Part {
   readonly text: string;
-  readonly root: unknown;
+  readonly root: YamlNode;
   readonly value: Value;
 }
 
@@ -25,53 +31,51 @@ export interface MachineConfig {
 /** Parses `text`. Documents that it shares with `known` are not parsed again. */
 export function readConfig(text: string, known?: MachineConfig): Result<MachineConfig> {
   if (known?.text === text) return accept(known);
-  // Talos takes it for a line break and our parser does not, so a comment could hide the rest of the config from us.
-  const loneReturn = text.search(/\r(?!\n|$)/);
+  // Talos takes it for a line break and our scanner does not, so a comment could hide the rest of the config from us.
+  const loneReturn = text.includes("\r") ? text.search(/\r[^\n]/) : -1;
   if (loneReturn >= 0) {
     const reason = "a line ends in a carriage return alone; save it with LF or CRLF";
-    return refuse({ source: CONFIG_SOURCE, line: text.slice(0, loneReturn).split("\n").length, reason });
+    return refuse({ source: CONFIG_SOURCE, line: lineAt(text, loneReturn), reason });
   }
-  const knownParts = new Map(known?.parts.map((part) => [part.text, part]));
+  const reusable = known !== undefined && known.text.length <= MOST_REUSED ? known.parts : [];
+  // An anchor or alias ties a document to the others.
+  const knownParts = new Map(reusable.filter((part) => !/[&*]/.test(part.text)).map((part) => [part.text, part]));
+  const stream = newStream(LIMITS.configNodes);
   const parts: Part[] = [];
-  let line = 0;
-  // At the start of a line, `---` is a document marker wherever it stands. Directives belong to the next document.
-  for (const piece of text.split(/(?<=\n)(?<!^%.*\n)(?=---\s)/m)) {
-    const part = knownParts.get(piece) ?? parsePart(piece);
-    if (typeof part === "number") {
-      // The parser's own message would quote the config.
-      return refuse({
-        source: CONFIG_SOURCE,
-        line: line + piece.slice(0, part).split("\n").length,
-        reason: "not valid YAML",
-      });
+  let offset = 0;
+  for (const piece of splitDocuments(text)) {
+    try {
+      parts.push(knownParts.get(piece) ?? parsePart(piece, stream));
+    } catch (error) {
+      if (!(error instanceof YamlFault)) throw error;
+      return refuse({ source: CONFIG_SOURCE, line: lineAt(text, offset + error.offset), reason: error.message });
     }
-    parts.push(part);
-    line += piece.split("\n").length - 1;
+    offset += piece.length;
   }
   return accept({ text, parts, documents: parts.map((part) => part.value) });
 }
 
-/** The part, or the offset of its first error. */
-function parsePart(piece: string): Part | number {
+function parsePart(piece: string, stream: Stream): Part {
   const text = piece.endsWith("\n") ? piece : piece + newlineOf(piece);
-  const document = parseDocument(text, { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" });
-  if (document.errors[0]) return document.errors[0].pos[0];
-  const last = lastNode(document.contents);
-  if (text !== piece && isScalar(last) && last.type?.startsWith("BLOCK") && last.range?.[1] === text.length) {
-    // The line break that we add must not become part of a block scalar that ends the file.
-    const at = last.range[0];
-    return parsePart(text.slice(0, at) + text.slice(at).replace(/^([|>]\d?)[+-]?/, "$1-"));
-  }
-  try {
-    return { text, root: document.contents, value: document.toJS({ maxAliasCount: 10_000 }) };
-  } catch {
-    return 0;
-  }
+  const before = { ...stream, anchors: text === piece ? stream.anchors : new Map(stream.anchors) };
+  const root = scanDocument(text, stream);
+  const mended = text === piece ? undefined : endBlockScalar(piece, text, lastNode(root));
+  return mended === undefined ? { text, root, value: documentValue(text, root) } : parsePart(mended, before);
 }
 
-function lastNode(node: unknown): unknown {
-  if (isPair(node)) return lastNode(node.value);
-  return isCollection(node) ? lastNode(node.items.at(-1)) : node;
+/** The line break that `text` adds to `piece` must not become part of a block scalar that ends the file. */
+function endBlockScalar(piece: string, text: string, last: YamlNode): string | undefined {
+  if (last.type !== "block" || last.end < piece.length) return undefined;
+  const start = last.end - last.source.length;
+  const lastLine = lineStart(piece, piece.length);
+  if (!blockMargin(text, start, last.indent).startsWith(piece.slice(lastLine)))
+    return text.slice(0, start) + text.slice(start).replace(/^([|>])[+-]?(\d?)[+-]?/, "$1$2-");
+  return keepsBlankLines(last.source) ? piece.slice(0, lastLine) : undefined;
+}
+
+function lastNode(node: YamlNode): YamlNode {
+  const last = isCollection(node) ? node.entries.at(-1) : undefined;
+  return last === undefined ? node : lastNode(last.value);
 }
 
 function newlineOf(text: string): string {
@@ -88,12 +92,18 @@ export function writeConfig(config: MachineConfig, documents: readonly Value[]):
     const part = config.parts[index];
     if (value === undefined) return part === undefined ? "" : commentsAfter(part);
     if (part === undefined) return `---\n${renderYaml(value)}`.replaceAll("\n", newline);
-    return same(part.value, value) ? part.text : spliceYaml(part.text, part.root, part.value, value, newline);
+    return sameValue(part.value, value) ? part.text : spliceYaml(part.text, part.root, part.value, value, newline);
   });
   const joined = pieces.join("");
-  const written = readConfig(config.text.endsWith("\n") ? joined : joined.replace(/\r?\n$/, ""), config);
   const meaning = (values: readonly Value[]) => values.filter((value) => value !== undefined && value !== null);
-  if (written.ok && same(meaning(written.value.documents), meaning(documents))) return written;
+  const wanted = meaning(documents);
+  // A config without a last line break stays so, unless it now ends in a block scalar that needs one.
+  const trimmed = config.text.endsWith("\n") ? [] : [joined.slice(0, joined.endsWith("\r\n") ? -2 : -1)];
+  for (const text of [...trimmed, joined]) {
+    const written = readConfig(text, config);
+    const found = written.ok ? meaning(written.value.documents) : [];
+    if (found.length === wanted.length && found.every((value, at) => sameValue(value, wanted[at]))) return written;
+  }
   return refuse({
     source: CONFIG_SOURCE,
     reason:

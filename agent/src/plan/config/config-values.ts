@@ -1,13 +1,54 @@
-import { isRecord } from "../../model/same.ts";
+import { isRecord, same } from "../../model/same.ts";
 
 // Reading a machine config's plain values, whose shape only Talos guarantees.
 
 /** One YAML document's value. Treated as immutable: an edit copies the path that it changes. */
 export type Value = unknown;
 
+/**
+ * Stands for a long field, such as `cluster.inlineManifests`, in the map that holds it. The functions of this file read
+ * it when they reach it, so a field that nobody asks for costs nothing. Two with the same fields have the same value.
+ */
+export class Unread {
+  readonly text: string;
+  /** The values of the aliases in the text. */
+  readonly aliased: readonly Value[];
+  #read: (() => Value) | undefined;
+  #value: Value;
+
+  constructor(text: string, aliased: readonly Value[], read: () => Value) {
+    this.text = text;
+    this.aliased = aliased;
+    this.#read = read;
+  }
+
+  get isRead(): boolean {
+    return this.#read === undefined;
+  }
+
+  /** The value. Under this name, the JSON and YAML writers find it too. */
+  toJSON(): Value {
+    if (this.#read) this.#value = this.#read();
+    this.#read = undefined;
+    return this.#value;
+  }
+}
+
+function read(value: Value): Value {
+  return value instanceof Unread ? value.toJSON() : value;
+}
+
+/** Deep equality that reads a long field only if its text does not settle the matter. */
+export function sameValue(left: Value, right: Value): boolean {
+  if (left === right || (left instanceof Unread && right instanceof Unread && same(left, right))) return true;
+  const [ours, theirs] = [read(left), read(right)];
+  if (!isRecord(ours) || !isRecord(theirs)) return same(ours, theirs);
+  return Object.keys({ ...ours, ...theirs }).every((key) => sameValue(ours[key], theirs[key]));
+}
+
 export function valueAt(value: Value, ...path: readonly string[]): Value {
   return path.reduce(
-    (current, key) => (isRecord(current) && Object.hasOwn(current, key) ? current[key] : undefined),
+    (current, key) => (isRecord(current) && Object.hasOwn(current, key) ? read(current[key]) : undefined),
     value,
   );
 }
@@ -55,7 +96,8 @@ export function isServiceConfig(document: Value, name: string): boolean {
 }
 
 /** A copy without the fields that Talos's encoder adds or drops at will: empty text, zero and empty collections. */
-export function withoutEmpty(value: Value): Value {
+export function withoutEmpty(given: Value): Value {
+  const value = read(given);
   if (Array.isArray(value)) return value.length === 0 ? undefined : value.map((item) => withoutEmpty(item) ?? null);
   if (!isRecord(value)) return value === "" || value === 0 || value === null ? undefined : value;
   const fields = Object.entries(value)

@@ -38,3 +38,19 @@ test("broken user data is refused by line, and not quoted", () => {
   const { refusal } = recover(`#cloud-config\nmachine:\n  token: ${SECRET}\n   x: [\n`);
   assert.deepEqual(refusal, { source: "user-data", line: 3, reason: "not a valid YAML map" });
 });
+
+test("the config's own lines are kept, in any spelling that Talos takes", () => {
+  const config = CONFIG.replace("machine:\n", '$&    # Kept.\n    sysctls: {\n"a": "1"\n}# too\n');
+  assert.ok(accepted(recover(`#cloud-config\n---\nruncmd: [a]\n${config}packages: []\n`)).includes("}# too\n"));
+});
+
+test("a repeated key and an alias of a dropped key are refused", () => {
+  assert.equal(recover("#cloud-config\nmachine:\n  type: a\n  type: b\n").refusal.line, 4);
+  assert.match(recover(`#cloud-config\nuser: &a b\nmachine: {type: *a}\n`).refusal.reason, /aliases/);
+});
+
+test("30,000 keys are passed over, and user data past the node limit is refused with that limit", () => {
+  const keys = (count) => Array.from({ length: count }, (_, n) => `key${n}: a\n`).join("");
+  assert.deepEqual(parse(accepted(recover(`#cloud-config\n${keys(30_000)}${CONFIG}`))), parse(CONFIG));
+  assert.match(recover(`#cloud-config\n${keys(50_000)}${CONFIG}`).refusal.reason, /limit of 100,000 YAML nodes/);
+});

@@ -59,7 +59,9 @@ export class Draft {
 
   #undoOne(edit: Edit): boolean {
     if (edit.op === "document") {
-      const index = this.documents.findLastIndex((document) => isAsWritten(document, edit.value));
+      const index = this.documents.findLastIndex(
+        (document) => kindOf(document) === kindOf(edit.value) && isAsWritten(document, edit.value),
+      );
       if (index >= 0) this.documents[index] = undefined;
       return index >= 0;
     }
