@@ -56,6 +56,8 @@ export interface UserLink {
   exclusion?: Exclusion;
   /** The config makes this bond, bridge, VLAN or VRF, under this name. */
   definedAs?: string;
+  /** The config makes this VLAN in its parent's entry, where ours would merge with it. */
+  isListedVlan?: boolean;
   /** The bond, bridge or VRF that the config puts it in. */
   master?: { readonly name: string; readonly kind: string };
   hasMtu: boolean;
@@ -118,10 +120,9 @@ export function readUserLinks(documents: readonly Value[], resolver: LinkResolve
       mark([...membersOf(group, "interfaces"), ...selected], { master: { name, kind } });
     }
     for (const vlan of listAt(entry, "vlans")) {
-      readCommon(
-        names.map((parent) => vlanKey(parent, textAt(vlan, "vlanId"))),
-        vlan,
-      );
+      const keys = names.map((parent) => vlanKey(parent, textAt(vlan, "vlanId")));
+      readCommon(keys, vlan);
+      mark(keys, { isListedVlan: true });
     }
   }
 

@@ -117,6 +117,8 @@ function yieldLink(
     if (address) change(withoutFamily(link, family, share), { reason: `gives ${name} the address ${address}` });
   }
   change(withoutUserSettings(link, share), { reason: `has its own for ${name}` });
+  const addsNothing = linkItems(link).length + link.routes.length === 0 && link.mtu === undefined;
+  if (own?.isListedVlan && addsNothing) link = { ...link, isUsers: true };
   // A VLAN works on a bridge's port, but not on a bond's member.
   return { link, unusable: master?.kind === "bond" ? enslaved : undefined, takeovers };
 }
