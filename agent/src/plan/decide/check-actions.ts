@@ -9,7 +9,7 @@ export interface Checked {
   readonly actions: readonly CheckedAction[];
   /** The last attempts at the actions that are still called for. */
   readonly attempts: Memory["attempts"];
-  /** Set if an action would take something away without a reason. No action is taken then. */
+  /** Set if an action would take something away without a reason. */
   readonly stopped?: string;
   readonly retryAt?: number;
 }
@@ -21,22 +21,21 @@ export function checkActions(
   memory: Memory,
   now: number,
 ): Checked {
-  const unexplained = proposed.flatMap(({ loses }) => loses.filter((lost) => evidence?.(lost) === undefined));
-  if (unexplained.length > 0) {
-    const what = listSome([...new Set(unexplained)].map(describeItem));
-    return {
-      actions: [],
-      attempts: undefined,
-      stopped: `a change was stopped, as it would remove ${what} for no reason`,
-    };
-  }
-  const repeated = proposed.flatMap(({ type, id }) => {
+  const unexplained = ({ loses }: Action) => loses.filter((lost) => evidence?.(lost) === undefined);
+  const what = [...new Set(proposed.flatMap(unexplained))].map(describeItem);
+  // The plan is in doubt then, so META keeps what it has. What only gives the node something still goes ahead.
+  const allowed = proposed.filter(
+    (action) =>
+      what.length === 0 || (unexplained(action).length === 0 && action.type !== "record" && action.type !== "network"),
+  );
+  const repeated = allowed.flatMap(({ type, id }) => {
     const attempt = memory.attempts?.[type];
     return attempt?.id === id ? [[type, attempt] as const] : [];
   });
   const paused = new Map(repeated.filter(([, { notBefore }]) => now < notBefore));
   return {
-    actions: proposed
+    stopped: what.length > 0 ? `a change was stopped, as it would remove ${listSome(what)} for no reason` : undefined,
+    actions: allowed
       .filter(({ type }) => !paused.has(type))
       .map((action) => ({
         ...action,

@@ -57,15 +57,16 @@ test("a change that would remove an address is stopped when nothing explains it"
   );
 });
 
-test("a removal leaves with its reason, and one without stops every holder", () => {
+test("a removal leaves with its reason, and one without is stopped, with every write to META", () => {
   const proposed = [
     { type: "config", id: "a", loses: ["address 192.0.2.21/24"] },
     { type: "kernel", id: "b", loses: ["lease eth1 (DHCPv4)"] },
+    { type: "record", id: "c", loses: [] },
   ];
   const check = (evidence) => checkActions(proposed, evidence, { startedAt: 0 }, 0);
   assert.deepEqual(check(() => "why").actions[0].removals, [{ item: "the address 192.0.2.21/24", reason: "why" }]);
   const { actions, stopped } = check((lost) => (lost.startsWith("address") ? "why" : undefined));
-  assert.deepEqual([actions, /the lease of eth1/.test(stopped)], [[], true]);
+  assert.deepEqual([actions.map(({ id }) => id), /the lease of eth1/.test(stopped)], [["a"], true]);
 });
 
 for (const [kernel, why] of [

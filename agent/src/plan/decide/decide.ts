@@ -34,8 +34,11 @@ export function decide(inputs: Inputs, previous: Memory, now: number): Decision 
 
   const metadata = metadataInUse(inputs.metadata, sources);
   const halted = (verdict: Verdict, retryAt?: number): Decision => ({
-    // The user's next config may drop the ledger before there is a plan to remember.
-    memory: { ...memory, record: ledgerOf(inputs) ?? memory.record },
+    // The user's next config may drop the ledger before there is a plan to remember. One that we do not write is stale.
+    memory: {
+      ...memory,
+      record: memory.record ?? (inputs.node.settings.mode === "keep-config" ? undefined : ledgerOf(inputs)),
+    },
     actions: [],
     sources,
     outcome: outcomeOf({ inputs, metadata }, verdict),

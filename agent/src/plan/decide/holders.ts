@@ -30,7 +30,9 @@ export function otherHolders(input: StepInput, config: ConfigStep): Holders {
   const { snapshot, settings, plan, memory, slot, now } = input;
   const hasConfig = plan.config !== undefined;
   const isReporting = settings.mode === "report-only";
-  const isReachable = hasConfig || liveNetworkOf(snapshot, settings, memory).addresses.length > 0;
+  // The address that a clone has from its parent's META is not one to be reached at.
+  const isParents = plan.isClone && snapshot.platform === "metal" && isOurMetaNetwork(snapshot.meta?.network);
+  const isReachable = hasConfig || (!isParents && liveNetworkOf(snapshot, settings, memory).addresses.length > 0);
   const unreachableSince = isReachable ? undefined : (memory.unreachableSince ?? now);
   const unreachableAt = (unreachableSince ?? Number.POSITIVE_INFINITY) + UNREACHABLE_MS;
   const hasStoredRecord = slot.record !== undefined && plan.recalled !== undefined && !plan.isClone;
