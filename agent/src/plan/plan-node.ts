@@ -196,7 +196,8 @@ function networkOf({ links, nameservers, search, rules }: Wanted): Wanted {
 
 /** Metadata that has only name servers says nothing about the links. */
 function withLinksOnRecord(network: Wanted, { links, rules }: Wanted): Wanted {
-  return network.links.length > 0 ? network : { ...network, links, rules };
+  const isOnlyDns = network.links.length === 0 && network.nameservers.length + network.search.length > 0;
+  return isOnlyDns ? { ...network, links, rules } : network;
 }
 
 function unlessEmpty<T>(items: readonly T[]): readonly T[] | undefined {
