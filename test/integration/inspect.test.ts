@@ -54,7 +54,7 @@ for (const name of readdirSync(join(TOP, CASES)).filter((entry) => entry !== "RE
     assert.deepEqual(comparable(printed), comparable(expected));
     for (const [link, keys] of Object.entries(extra.links ?? {})) {
       for (const [key, value] of Object.entries(keys)) {
-        assert.deepEqual(asSet([printed.links[link][key]].flat()), asSet([value].flat()), `${link}: ${key}`);
+        assert.deepEqual(asSet([printed.links[link][key] ?? []].flat()), asSet([value].flat()), `${link}: ${key}`);
       }
     }
   });

@@ -20,17 +20,18 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
     const holders = holdersOf(gateway);
     return holders.size > 0 && (carriers.get(link) ?? []).some((carrier) => holders.has(carrier));
   }
+  const holderOf = (gateway: Ip) => [...holdersOf(gateway)].find((link) => !inVrf.has(link));
   const isStray = (link: MatchedLink, { via, onLink }: Route) =>
     via !== undefined && !onLink && !/^fe[89ab].:/.test(via) && !holds(link, via);
   const isPlaceholder = (link: MatchedLink, route: Route) =>
     route.to === "0.0.0.0/0" && route.via?.startsWith("169.254.") && isStray(link, route);
 
-  const withDefault = links.filter(
+  const withDefault = links.find(
     (link) =>
       !inVrf.has(link) &&
       ((link.dhcp4 && link.dhcp4.useRoutes !== false) ||
         link.routes.some(
-          (route) => route.to.endsWith("/0") && route.table === undefined && !isPlaceholder(link, route),
+          (route) => route.to === "0.0.0.0/0" && route.table === undefined && !isPlaceholder(link, route),
         )),
   );
   const leased = new Map(
@@ -52,16 +53,14 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
   const [homes, likelyHomes] = [homesBy(holds), homesBy(mayHold)];
 
   return links.map((link) => {
-    const hasOwn = link.routes.some((route) => route.to === "0.0.0.0/0" && !route.table && !isPlaceholder(link, route));
-    const other = withDefault.find((candidate) => candidate !== link || hasOwn);
     const routesSetElsewhere: Route[] = [];
     const routes = link.routes.flatMap((route) => {
       if (route.via === undefined || !isStray(link, route)) return route;
       // CAPMOX demands a gateway for every pool, so its users write this one to mean none.
-      if (other && isPlaceholder(link, route)) {
+      if (withDefault && isPlaceholder(link, route)) {
         warn(
           link,
-          `the gateway ${route.via} is taken to mean none, as ${other.name} has a default route; set on-link to use it`,
+          `the gateway ${route.via} is taken to mean none, as ${withDefault.name} has a default route; set on-link to use it`,
         );
         return [];
       }
@@ -74,7 +73,14 @@ export function settleGateways(links: readonly MatchedLink[], warn: Warn): Match
         routesSetElsewhere.push(route);
         return [];
       }
-      return isLikely ? route : { ...route, onLink: true };
+      if (isLikely) return route;
+      const holder = route.table === undefined && !inVrf.has(link) ? holderOf(route.via) : undefined;
+      if (holder === undefined) return { ...route, onLink: true };
+      warn(
+        link,
+        `the gateway ${route.via} is in a subnet of ${holder.name}, so the route to ${route.to} goes through that link`,
+      );
+      return route;
     });
     return { ...link, routes: withoutRepeats(routes), ...(routesSetElsewhere.length > 0 && { routesSetElsewhere }) };
   });

@@ -120,3 +120,38 @@ test("a route that is stated twice is set once", () => {
   const text = ethernets(`eth0: {${ADDRESS}, gateway4: 192.0.2.1, routes: [{to: default, via: 192.0.2.1}]}`);
   assert.deepEqual(routesOf(meaningOf(text, NICS).links.eth0), ["0.0.0.0/0 via 192.0.2.1"]);
 });
+
+test("a gateway in 169.254.0.0/16 stays if only IPv6 has another default route", () => {
+  const text = ethernets(
+    `eth0: {${ADDRESS}, gateway4: 169.254.0.1}`,
+    "eth1: {addresses: ['fd00::5/64'], gateway6: 'fd00::1'}",
+  );
+  assert.deepEqual(meaningOf(text, NICS).links.eth0.onLinkGateways, ["169.254.0.1"]);
+});
+
+const PREDICTABLE = "eno1 end0 ens3f1 enp0s31f6 enP2p1s0 enX0 enb1 enc600 encf5f0 env2 eni1np1 enahisic2i0 em1 p2p1";
+for (const name of PREDICTABLE.split(" ")) {
+  test(`${name} is the only NIC, unless that is named after another slot`, () => {
+    for (const actual of ["eth0", "enx005056aa0001"])
+      assert.deepEqual(Object.keys(meaningOf(ethernets(`${name}: {}`), named(actual)).links), [actual]);
+    for (const nics of [named("ens224"), named("eth0", "eth1")])
+      assert.match(refusalOf(ethernets(`${name}: {}`), nics), /no NIC has the name/);
+  });
+}
+
+test("a name made of a MAC stands for that MAC alone", () => {
+  assert.deepEqual(Object.keys(meaningOf(ethernets("enx005056aa0002: {}"), NICS).links), ["eth1"]);
+  assert.match(refusalOf(ethernets("enx005056aa0002: {}"), named("eth0")), /no NIC has the name/);
+});
+
+for (const [text, isLost] of [
+  [`bonds: {b: {interfaces: [eth0, eth1], macaddress: "${MACS[1]}"}}`, false],
+  [`bonds: {b: {interfaces: [eth0, eth1], macaddress: "${MACS[2]}"}}`, true],
+  [`bridges: {b: {interfaces: [eth1, eth0], macaddress: "${MACS[0]}"}}`, false],
+  [`bridges: {b: {interfaces: [eth1, eth0], macaddress: "${MACS[1]}"}}`, true],
+  [`bonds: {b: {interfaces: [eth0, eth1]}}\nvlans: {v: {id: 1, link: b, macaddress: "${MACS[1]}"}}`, false],
+  [`vlans: {v: {id: 1, link: eth0, macaddress: "${MACS[1]}"}}`, true],
+]) {
+  test(`the MAC ${isLost ? "gets a warning" : "holds"} in ${JSON.stringify(text)}`, () =>
+    assert.equal(/has no effect/.test(meaningOf(text, NICS).warnings.join()), isLost));
+}

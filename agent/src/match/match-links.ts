@@ -4,6 +4,7 @@ import { lowerLinks } from "../model/link-graph.ts";
 import { boundWarnings, listSome, quoteName } from "../model/quote.ts";
 import { accept, describeRefusal, type Result, refuse } from "../model/result.ts";
 import { settleGateways } from "./gateways.ts";
+import { withInheritedMacs } from "./inherited-macs.ts";
 import { describeMissing, type Ethernet, imagineNics, isPattern, type Selection, selectNics } from "./select-nics.ts";
 
 interface Messages {
@@ -32,10 +33,13 @@ export function matchLinks(intent: Intent, nics: readonly Nic[] | undefined): Re
   if (!complete.ok) return complete;
   const tied = tieLinks(network.links, selection.value, nics ?? [], messages);
   if (!tied.ok) return tied;
-  const links = settleGateways([...tied.value.keys()], (link, reason) => {
-    const origin = tied.value.get(link);
+  const origins = new Map([...tied.value].map(([{ name }, origin]) => [name, origin]));
+  const warn = ({ name }: MatchedLink, reason: string) => {
+    const origin = origins.get(name);
     if (origin) messages.warn(origin, reason);
-  });
+  };
+  const macs = new Map([...origins].flatMap(([name, { mac }]) => (mac ? [[name, mac] as const] : [])));
+  const links = settleGateways(withInheritedMacs([...tied.value.keys()], macs, warn), warn);
   return accept({ ...rest, network: { ...network, links }, warnings: boundWarnings(warnings) });
 }
 
@@ -127,7 +131,7 @@ function tieLinks(
   }
 
   function tieVirtual(link: Exclude<LinkIntent, Ethernet>): MatchedLink[] {
-    const { id, place: _, unnamed, ...rest } = link;
+    const { id, place: _, mac: __, unnamed, ...rest } = link;
     const lower = lowerLinks(link).flatMap(namesOf);
     const [parent] = lower;
     if (parent === undefined && lowerLinks(link).length > 0) {

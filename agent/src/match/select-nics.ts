@@ -8,6 +8,9 @@ export type Ethernet = LinkIntent & EthernetIntent;
 /** The NICs that each entry selects, before conflicts between entries are settled. */
 export type Selection = Map<Ethernet, readonly Nic[]>;
 
+/** The names that systemd and biosdevname derive from where a NIC sits. `enx` and a MAC stands for that MAC alone. */
+const PREDICTABLE_NAME = /^(?:en[bdiopsvPX]\d|en[ac][a-z\d.]*\d|em\d|p\d+p\d)/;
+
 /** `warn` hears of each entry that was tied to a NIC of another name. */
 export function selectNics(
   entries: readonly Ethernet[],
@@ -30,7 +33,11 @@ function matching({ mac, name, drivers }: NicMatch, nics: readonly Nic[]): reado
   const fits = isGlob(name) ? (text: string) => matchesGlob(name, text) : (text: string) => text === name;
   // Nearly every NIC has an alternative name that starts with `en`, so those must not widen a glob that works.
   const named = found.filter((nic) => fits(nic.name));
-  return named.length > 0 ? named : found.filter((nic) => nic.altNames?.some(fits));
+  return named.length > 0 ? named : found.filter((nic) => nic.altNames?.some(fits) || name === macAltName(nic));
+}
+
+function macAltName({ mac }: Nic): string {
+  return `enx${mac.replaceAll(":", "")}`;
 }
 
 /**
@@ -46,8 +53,10 @@ function acrossNamingSchemes(selection: Selection, nics: readonly Nic[]): [Ether
     if (found.length > 0 || isPattern(entry.match)) continue;
     const { name = "", mac } = entry.match;
     const position = /^eth(0|[1-9]\d*)$/.exec(name)?.[1];
-    const isSole = selection.size === 1 && nics.length === 1 && /^en[ops]\d/.test(name);
-    const nic = hasKernelNames ? isSole && nics[0] : position !== undefined && nics[Number(position)];
+    const isSole = selection.size === 1 && nics.length === 1 && PREDICTABLE_NAME.test(name);
+    const byPosition = position !== undefined && !hasKernelNames && nics[Number(position)];
+    // A NIC that is named after another slot is another NIC.
+    const nic = isSole ? (hasKernelNames || nics[0]?.name.startsWith("enx")) && nics[0] : byPosition;
     if (mac === undefined && nic && free.delete(nic)) pairs.push([entry, nic]);
     // A NIC is still missing, and it could come before the others in the order.
     else return [];

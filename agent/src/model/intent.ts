@@ -95,6 +95,8 @@ export type LinkIntent = LinkSettings & {
   readonly id: string;
   /** A VLAN that takes its name from its parent and its number. */
   readonly unnamed?: boolean;
+  /** The MAC that a bond, bridge or VLAN is asked to have. */
+  readonly mac?: Mac;
   readonly place?: Place;
 } & (EthernetIntent | VirtualLink);
 

@@ -89,7 +89,7 @@ const reshaped = fc
     }),
   )
   .map(([text, edits]) => {
-    const document = parseDocument(text, { schema: "failsafe" });
+    const document = parseDocument(text, { schema: "failsafe", uniqueKeys: false });
     const pairs = [];
     visit(document, { Pair: (_, pair, path) => void pairs.push([pair, path.at(-1)]) });
     for (const [place, key, content] of edits) {

@@ -2,7 +2,7 @@ import type { Dialect, UnnamedFile } from "./dialects/dialect.ts";
 import { DIALECTS } from "./dialects/index.ts";
 import { fail } from "./document/field.ts";
 import { attempt } from "./document/refused.ts";
-import { hasKeyLike, peek } from "./document/section.ts";
+import { hasKeyLike, peekLast } from "./document/section.ts";
 import type { MetadataFile } from "./metadata-file.ts";
 
 /** Tells the dialect of a file by its contents, or refuses the file. */
@@ -13,7 +13,7 @@ export function recogniseDialect(file: MetadataFile): Dialect {
   const unnamed: UnnamedFile = {
     file,
     firstStatement: /^[ \t]*[^\s#].*/m.exec(text)?.[0].trim() ?? "",
-    has: (...keys) => parsed.ok && keys.some((key) => peek(parsed.value, key)),
+    has: (...keys) => parsed.ok && keys.some((key) => peekLast(parsed.value, key)),
     hasLike: (...keys) => parsed.ok && hasKeyLike(parsed.value, keys),
   };
   const dialect = Object.values(DIALECTS).find(({ recognises }) => recognises(unnamed));

@@ -26,7 +26,6 @@ const REFUSALS = [
   ["version: 1\nethernets: {eth0: {}}\n", 2, "belongs to version 2"],
   ["network:\n  version: 2\nethernets: {eth0: {}}\n", 3, "must be indented under it"],
   ["version: v1alpha1\nmachine: {}\n", 1, "this is a machine config"],
-  ["local-hostname: My VM\n", 1, 'local-hostname: "My VM" is not a host name'],
 
   [
     eth0With("addresses:", "- 192.0.2.10/24", "- 192.0.2.11"),

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { parse } from "yaml";
 import { baseConfig, vipNetwork } from "../../../test/fakes/machined/configs.ts";
 import { MACS, NICS, nic, partsOf, plan, staticNetwork } from "../../../test/rigs/planning.ts";
+import { metaNetwork } from "./render/meta-network.ts";
 
 const BARE = baseConfig();
 const selector = (index) => ({ permanentAddr: MACS[index], physical: true });
@@ -130,6 +132,19 @@ test("a bond selects its members by MAC, and drops options that Talos would refu
     },
   );
   assert.match(planned.warnings.join(), /storage is called bond0.30.*lacpRate has no effect/);
+});
+
+test("the member whose MAC the bond has comes first, in the config and in META", () => {
+  const planned = plan(BARE, {
+    network: `bonds: {b: {interfaces: [eth0, eth1], macaddress: "${MACS[1]}", dhcp4: true}}`,
+  });
+  assert.deepEqual(planned.entries.find((found) => found.bond).bond.deviceSelectors, [selector(1), selector(0)]);
+  const { links: specs } = parse(metaNetwork(planned.node.ours));
+  assert.deepEqual(Object.fromEntries(specs.map(({ name, slaveIndex }) => [name, slaveIndex])), {
+    b: undefined,
+    eth0: 1,
+    eth1: 0,
+  });
 });
 
 test("a VLAN without an MTU gets its parent's, unless the user sets that", () => {

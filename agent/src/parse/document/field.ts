@@ -97,11 +97,27 @@ export function textOf(field: Field): string {
   return typeof field.value === "string" ? field.value.trim() : failShape(field, "one value");
 }
 
-/** The entries of a map, in file order, with their keys as written. */
-export function entriesOf(field: Field | undefined): (Field & { readonly key: string })[] {
+export type Entry = Field & { readonly key: string };
+
+/** The entries of a map, in file order, with their keys as written. A key with two values is refused. */
+export function entriesOf(field: Field | undefined): Entry[] {
+  return lastEntriesOf(field).map(withOneValue);
+}
+
+/** Like `entriesOf`, but a key with two values has its last. */
+export function lastEntriesOf(field: Field | undefined): Entry[] {
   if (field === undefined || isEmpty(field.value)) return [];
   if (!(field.value instanceof Map)) failShape(field, "a map of keys and values");
-  return Array.from(field.value, ([key, { value, line }]) => ({ value, line, input: field.input, parent: field, key }));
+  return Array.from(field.value, ([key, branch]) => entryOf(field, key, branch));
+}
+
+export function entryOf(parent: Field, key: string, { value, line, replaces }: Branch): Entry {
+  return { value, line, replaces, input: parent.input, parent, key };
+}
+
+export function withOneValue(entry: Entry): Entry {
+  if (entry.replaces === undefined) return entry;
+  return fail(entry, `the key ${quote(entry.key)} is a duplicate of line ${entry.replaces}, with another value`);
 }
 
 /** The items of a list that are not empty. A lone map counts as a list of one. */

@@ -1,6 +1,6 @@
 import { quote } from "../../model/quote.ts";
-import { entriesOf, type Field, fail, isEmpty, warn } from "./field.ts";
-import { sameTree } from "./tree.ts";
+import { type Entry, entryOf, type Field, fail, isEmpty, isNull, lastEntriesOf, warn, withOneValue } from "./field.ts";
+import { repeated } from "./tree.ts";
 import { parseBoolean } from "./values.ts";
 
 /** The keys that one kind of map may have. They are matched in any letter case, and `_` equals `-`. */
@@ -12,6 +12,8 @@ export interface Keys<Read extends string = string> {
   /** These get a warning, unless they are empty or have the value in `harmless`. */
   readonly ignored?: readonly string[];
   readonly harmless?: Readonly<Record<string, string | boolean>>;
+  /** Given twice, these take their last value, with a warning. Any other key that is read is refused then. */
+  readonly lastWins?: readonly string[];
   /** Keys that people put here by mistake, and where they belong. They are refused unless `refuse` is `none`. */
   readonly misplaced?: readonly { readonly names: readonly string[]; readonly home: string }[];
   /**
@@ -49,18 +51,16 @@ function indexOf(keys: Keys): Map<string, string> {
 /** Picks the keys to be read from a map, and accounts for every other key in it. */
 export function readSection<Read extends string>(field: Field | undefined, keys: Keys<Read>): Section<Read> {
   const index = indexOf(keys);
-  const section: { [Key in Read]?: Field } = {};
-  for (const entry of entriesOf(field)) {
+  const section: { [Key in Read]?: Entry } = {};
+  for (const entry of lastEntriesOf(field)) {
     const key = index.get(entry.key) ?? index.get(foldKey(entry.key));
     if (key === undefined) {
       reportUnknown(entry, keys);
     } else if (isRead(key, keys)) {
-      if (typeof entry.value === "string" && isEmpty(entry.value)) continue;
-      const earlier = section[key];
-      if (earlier && !sameTree(earlier.value, entry.value)) {
-        fail(entry, `this key is a duplicate of line ${earlier.line}, with another value`);
-      }
-      section[key] = entry;
+      const last = isNull(entry) ? entry : repeated<Entry>(section[key], entry);
+      if (!keys.lastWins?.includes(key)) withOneValue(last);
+      else if (last.replaces !== undefined) warn(last, `replaces the value on line ${last.replaces}`);
+      if (!isNull(last)) section[key] = last;
     } else if (keys.ignored?.includes(key) && !isHarmless(entry, key, keys)) {
       warn(entry, "has no effect on Talos");
     }
@@ -70,12 +70,16 @@ export function readSection<Read extends string>(field: Field | undefined, keys:
 
 /** One key of a map, for a look ahead that decides how the map is read. */
 export function peek(field: Field, key: string): Field | undefined {
+  const entry = peekLast(field, key);
+  return entry && withOneValue(entry);
+}
+
+/** Like `peek`, but a key with two values has its last. */
+export function peekLast(field: Field, key: string): Entry | undefined {
   if (!(field.value instanceof Map)) return undefined;
   const wanted = foldKey(key);
-  for (const [written, { value, line }] of field.value) {
-    if (written.length === wanted.length && foldKey(written) === wanted) {
-      return { value, line, input: field.input, parent: field, key: written };
-    }
+  for (const [written, branch] of field.value) {
+    if (written.length === wanted.length && foldKey(written) === wanted) return entryOf(field, written, branch);
   }
   return undefined;
 }
@@ -102,7 +106,7 @@ function isHarmless({ value }: Field, key: string, keys: Keys): boolean {
   return harmless === (typeof harmless === "boolean" ? parseBoolean(value.trim()) : value.trim().toLowerCase());
 }
 
-function reportUnknown(entry: Field & { readonly key: string }, keys: Keys): void {
+function reportUnknown(entry: Entry, keys: Keys): void {
   const written = foldKey(entry.key);
   // `mtu:9000` in braces, or `dhcp4=true`, is one key without a value.
   const glued = /^([a-z][\w-]*)\s*[:=]/.exec(written)?.[1];

@@ -1,6 +1,5 @@
 import { isAlias, isMap, isScalar, type ParsedNode, type YAMLMap } from "yaml";
 import { LIMITS } from "../../model/limits.ts";
-import { quote } from "../../model/quote.ts";
 import { Refused } from "./refused.ts";
 import { parseSyntax, TOO_DEEP, TOO_MANY_NODES } from "./yaml-syntax.ts";
 
@@ -14,6 +13,8 @@ export interface Branch {
   readonly value: Tree;
   /** The line of the key or list item. */
   readonly line: number;
+  /** The line on which the same key had another value. Whoever reads the key decides whether that matters. */
+  readonly replaces?: number;
 }
 
 /** Aliases of one long text are few nodes, but each is read anew. */
@@ -89,11 +90,7 @@ export function readTrees(text: string, source: string): Branch[] {
         }
         continue;
       }
-      const earlier = map.get(key.trim());
-      if (earlier && !sameTree(earlier.value, branch.value)) {
-        fail(at, `the key ${quote(key)} is a duplicate of line ${earlier.line}, with another value`);
-      }
-      map.set(key.trim(), earlier ?? branch);
+      map.set(key.trim(), repeated(map.get(key.trim()), branch));
     }
     return inherited.size === 0 ? map : new Map([...inherited, ...map]);
   }
@@ -101,6 +98,12 @@ export function readTrees(text: string, source: string): Branch[] {
   return documents
     .map(({ contents }) => ({ value: convert(contents, 0), line: lineAt(contents?.range[0] ?? 0) }))
     .filter(({ value }) => value !== "");
+}
+
+/** What a map holds for a key that is given again. */
+export function repeated<Entry extends Branch>(earlier: Entry | undefined, later: Entry): Entry {
+  if (earlier === undefined) return later;
+  return sameTree(earlier.value, later.value) ? earlier : { ...later, replaces: earlier.line };
 }
 
 export function isList(tree: Tree): tree is readonly Branch[] {

@@ -12,7 +12,7 @@ import {
 import { isLinkName } from "../../model/link-name.ts";
 import { prefixOfMask } from "../../model/netmask.ts";
 import { quote } from "../../model/quote.ts";
-import { type Field, fail, textOf } from "./field.ts";
+import { type Field, fail, textOf, warn } from "./field.ts";
 
 export const UINT32_MAX = 2 ** 32 - 1;
 
@@ -79,6 +79,14 @@ export function parseDomainName(text: string): string | undefined {
   const name = text.endsWith(".") ? text.slice(0, -1) : text;
   const valid = name.length <= 253 && name.split(".").every((label) => /^\w(?:[\w-]{0,61}\w)?$/.test(label));
   return valid ? name : undefined;
+}
+
+/** A bad name is left out, since a refusal would cost the node its addresses. */
+export function domainNameOf(field: Field, what: string): string | undefined {
+  const name = parseDomainName(textOf(field));
+  const rule = "labels of up to 63 letters, digits and dashes, with dots between";
+  if (name === undefined) warn(field, `${quote(textOf(field))} is not ${what}, and is left out: it takes ${rule}`);
+  return name;
 }
 
 export function ipAddressOf(field: Field): Ip {

@@ -1,7 +1,7 @@
 import type { BondOptions } from "../../model/intent.ts";
-import { quote } from "../../model/quote.ts";
-import { entriesOf, type Field, fail, textOf } from "../document/field.ts";
+import { type Field, lastEntriesOf, textOf } from "../document/field.ts";
 import { readSection } from "../document/section.ts";
+import { repeated } from "../document/tree.ts";
 import { booleanOf, choiceOf, failValue, integerOf, UINT32_MAX } from "../document/values.ts";
 import { BOND, BRIDGE } from "./keys.ts";
 
@@ -49,10 +49,9 @@ export function readBridgeStp(parameters: Field | undefined): boolean | undefine
 function withoutPrefix(parameters: Field | undefined, prefix: RegExp): Field | undefined {
   if (parameters === undefined) return undefined;
   const value = new Map<string, Field>();
-  for (const entry of entriesOf(parameters)) {
+  for (const entry of lastEntriesOf(parameters)) {
     const key = entry.key.replace(prefix, "");
-    if (value.has(key)) fail(entry, `the parameter ${quote(key)} is given twice`);
-    value.set(key, entry);
+    value.set(key, repeated(value.get(key), entry));
   }
   return { ...parameters, value };
 }

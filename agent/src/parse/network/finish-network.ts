@@ -25,8 +25,9 @@ export function finishNetwork(network: NetworkDraft, notes: Notes): Network | un
   };
 }
 
-function toIntent({ id, at, shape, addresses, newMac: _, ...settings }: LinkDraft): LinkIntent {
-  return { id, ...shape, ...settings, addresses: [...addresses], place: placeOf(at) };
+function toIntent({ id, at, shape, addresses, newMac, ...settings }: LinkDraft): LinkIntent {
+  const mac = newMac && shape.kind !== "ethernet" ? parseMac(textOf(newMac)) : undefined;
+  return { id, ...shape, ...settings, mac, addresses: [...addresses], place: placeOf(at) };
 }
 
 /** Makes every member and parent the id of a link, and leaves out what rests on a link that was left out. */
@@ -155,13 +156,12 @@ function placeLooseRoutes(network: NetworkDraft, links: readonly LinkDraft[]): v
   }
 }
 
-/** A bond, bridge or VLAN takes the MAC of a NIC under it anyway, and generators often say just that. */
+/** Whether a bond, bridge or VLAN gets its MAC depends on the machine's NICs, so that is judged later. */
 function warnOfNewMacs(links: readonly LinkDraft[]): void {
-  const known = new Set(links.flatMap(({ shape }) => (shape.kind === "ethernet" && shape.match.mac) || []));
   for (const { newMac, shape } of links) {
     if (newMac === undefined) continue;
-    const mac = parseMac(textOf(newMac)) ?? "";
-    if (shape.kind === "ethernet" ? mac === shape.match.mac : known.has(mac)) continue;
+    const mac = parseMac(textOf(newMac));
+    if (mac !== undefined && (shape.kind !== "ethernet" || mac === shape.match.mac)) continue;
     const hint = shape.kind === "ethernet" ? "; to choose a NIC by its MAC, put this under match" : "";
     warn(newMac, `has no effect: the agent changes no MAC address${hint}`);
   }

@@ -3,7 +3,7 @@ import type { Dhcp, EthernetIntent, Route, RoutingRule, VirtualLink } from "../.
 import { LIMITS } from "../../model/limits.ts";
 import { quoteName } from "../../model/quote.ts";
 import { type Field, fail, leaveOut, textOf, warn, wordsOf } from "../document/field.ts";
-import { failValue, ipAddressOf, parseDomainName } from "../document/values.ts";
+import { domainNameOf, ipAddressOf } from "../document/values.ts";
 
 // What the readers of all network dialects fill in. finish-network.ts checks it as a whole.
 
@@ -86,8 +86,8 @@ export function addDns(network: NetworkDraft, servers: Field | undefined, domain
     const text = textOf(domain);
     if (text.startsWith("~")) warn(domain, "a routing-only domain has no effect on Talos");
     if (text.startsWith("~") || text === ".") continue;
-    const name = parseDomainName(text) ?? failValue(domain, "a domain name");
-    if (!network.search.has(name.toLowerCase())) network.search.set(name.toLowerCase(), name);
+    const name = domainNameOf(domain, "a domain name");
+    if (name && !network.search.has(name.toLowerCase())) network.search.set(name.toLowerCase(), name);
   }
 }
 

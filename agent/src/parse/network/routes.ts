@@ -7,6 +7,8 @@ import { booleanOf, choiceOf, gatewayOf, integerOf, isUnspecified, mtuOf, prefix
 import { type V1_ROUTE, V2_ROUTE, V2_RULE } from "./keys.ts";
 import { addRoute, type LinkDraft, type NetworkDraft } from "./network.ts";
 
+type V1Route = Section<(typeof V1_ROUTE.read)[number]>;
+
 const ROUTE_TYPES = [
   "unicast",
   "anycast",
@@ -51,19 +53,13 @@ export function readV2Route(network: NetworkDraft, link: LinkDraft | undefined, 
     table: tableOf(given.table, link),
     onLink: (booleanOf(given["on-link"]) && via !== undefined) || undefined,
   };
-  // A template's gateway that came out empty would send all traffic to the link itself.
-  const blank = given.via ? undefined : peek(field, "via");
-  if (blank && route.to.endsWith("/0")) fail(blank, "is empty; give the gateway, or remove this default route");
+  if (route.to.endsWith("/0") && !given.via) refuseBlank(peek(field, "via"));
   addRoute(network, link, route, field);
 }
 
-export function readV1Route(
-  network: NetworkDraft,
-  link: LinkDraft | undefined,
-  field: Field,
-  given: Section<(typeof V1_ROUTE.read)[number]>,
-): void {
+export function readV1Route(network: NetworkDraft, link: LinkDraft | undefined, field: Field, given: V1Route): void {
   if (given.type && textOf(given.type).toLowerCase() !== "route" && !isUnicastRoute(given.type, field)) return;
+  if (!given.gateway && isV1DefaultRoute(given)) refuseBlank(peek(field, "gateway"));
   const via = gatewayOf(given.gateway);
   const to = given.destination ?? given.network ?? fail(field, "destination or network is missing");
   const route = {
@@ -75,6 +71,18 @@ export function readV1Route(
     onLink: (booleanOf(given["on-link"] ?? given.onlink) && via !== undefined) || undefined,
   };
   addRoute(network, link, route, field);
+}
+
+export function isV1DefaultRoute(given: V1Route): boolean {
+  const to = given.destination ?? given.network;
+  if (to === undefined || isDefault(to)) return to !== undefined;
+  const { ip, prefix } = prefixedOf(to, given.prefix ?? given.netmask);
+  return prefix === undefined ? isUnspecified(ip) : prefix === 0;
+}
+
+/** A template's gateway that came out empty would send all traffic to the link itself. */
+function refuseBlank(gateway: Field | undefined): void {
+  if (gateway) fail(gateway, "is empty; give the gateway, or remove this default route");
 }
 
 export function readRule(network: NetworkDraft, link: LinkDraft, field: Field): void {

@@ -17,6 +17,7 @@ import { linkResolver } from "../user/link-resolver.ts";
 import { readUserLinks } from "../user/user-links.ts";
 import { addressesBeside, type Takeover, takeoverOf, type UserShare, yieldToUser } from "../user/yield-to-user.ts";
 import { expressible } from "./expressible.ts";
+import { withLinkRoutes, withRoutesAtGateways } from "./gateway-routes.ts";
 import { withFittingMtus } from "./mtus.ts";
 import { type RankedRoute, rankRoutes } from "./route-metrics.ts";
 import { leasesAt, unlistedNics } from "./unlisted-nics.ts";
@@ -52,7 +53,7 @@ export function planLinks(
   record: NodeRecord | undefined,
   machine: Machine,
 ): PlannedLinks {
-  const stated = withTalosNames(wanted.links, machine.sha256);
+  const stated = withRoutesAtGateways(withTalosNames(wanted.links, machine.sha256));
   const read = (documents: readonly Value[], certainty: "may" | "must" = "must") =>
     readUserLinks(documents, linkResolver(documents, machine.links, certainty));
   const config = {
@@ -89,7 +90,8 @@ export function planLinks(
   for (const table of yielded.links.flatMap(tablesOf)) lostTables.delete(table);
   const rules = wanted.rules.filter((rule) => !lostTables.has(rule.table));
   const possible = expressible({ links: yielded.links, rules }, machine.talosVersion);
-  const ranking = rankRoutes(withFittingMtus(possible.links, share.user, warnings), {
+  const completed = withLinkRoutes(withFittingMtus(possible.links, share.user, warnings), share.user);
+  const ranking = rankRoutes(completed, {
     user: possiblyUsers,
     unlisted: unlistedNics(machine, {
       stated,

@@ -1,4 +1,4 @@
-import { contains, defaultRoute, familyOf, hostCidr } from "../../model/address.ts";
+import { defaultRoute, familyOf } from "../../model/address.ts";
 import type { Dhcp, Route } from "../../model/intent.ts";
 import type { WantedLink } from "../../model/wanted.ts";
 import { type DefaultRoute, isDefaultRoute } from "../machine.ts";
@@ -32,7 +32,7 @@ export interface RankedRoute extends DefaultRoute {
 }
 
 export interface Ranking {
-  /** With a metric on every route, and with the link routes that on-link gateways need, as Talos has no such flag. */
+  /** With a metric on every route. */
   readonly links: readonly WantedLink[];
   /** The default routes of the main table, the user's too, best first. */
   readonly defaultRoutes: readonly RankedRoute[];
@@ -58,7 +58,7 @@ export function rankRoutes(given: readonly WantedLink[], { user, unlisted, canIg
   // The NICs that one pattern selects share their routes and clients, so each gets copies.
   const links = given.map((link) => ({
     ...link,
-    routes: [...gatewayRoutes(link), ...link.routes].map((route) => ({ ...route })),
+    routes: link.routes.map((route) => ({ ...route })),
     dhcp4: link.dhcp4 && { ...link.dhcp4 },
   }));
   const theirs = usersRoutes(user, links);
@@ -188,18 +188,4 @@ function numbered(contenders: readonly Contender[], floor: number, highest: numb
     previous = Math.min(Math.max(preferred, previous + 1), highest - (contenders.length - 1 - at));
     return [contender, previous];
   });
-}
-
-function gatewayRoutes(link: WantedLink): Route[] {
-  const present = new Set(
-    link.routes.filter((route) => route.via === undefined).map((route) => `${route.table} ${route.to}`),
-  );
-  const routes: Route[] = [];
-  for (const { via, onLink, table } of link.routes) {
-    if (via === undefined || !onLink || link.addresses.some((subnet) => contains(subnet, via))) continue;
-    const to = hostCidr(via);
-    if (!present.has(`${table} ${to}`)) routes.push({ to, table });
-    present.add(`${table} ${to}`);
-  }
-  return routes;
 }

@@ -2,7 +2,7 @@ import { LIMITS } from "../../../model/limits.ts";
 import { quote } from "../../../model/quote.ts";
 import { type Field, fail, type Input, leaveOut, textOf, warn, wordsOf } from "../../document/field.ts";
 import { foldKey, readSection, type Section } from "../../document/section.ts";
-import type { Branch } from "../../document/tree.ts";
+import { type Branch, repeated } from "../../document/tree.ts";
 import { integerOf, isInfiniBand, linkNameOf, macOf, mtuOf, nicNameOf } from "../../document/values.ts";
 import { readBondOptions, readBridgeStp } from "../../network/bond.ts";
 import { addDns, addLink, type LinkDraft, type NetworkDraft, skipLink } from "../../network/network.ts";
@@ -161,17 +161,12 @@ function startStanza(header: Field): Stanza {
   };
 }
 
-function addOption(stanza: Stanza, key: string, { value, line, input }: Field): void {
+function addOption(stanza: Stanza, key: string, { value, line }: Field): void {
   const options = /^(?:bond|bridge)-(?!slaves$|master$|ports$)/.test(key) ? stanza.parameters : stanza.options;
   const earlier = options.get(key);
-  if (earlier === undefined) {
-    options.set(key, { value, line });
-  } else if (key.startsWith("dns-") || options === stanza.parameters) {
+  if (earlier !== undefined && (key.startsWith("dns-") || options === stanza.parameters)) {
     options.set(key, { value: `${earlier.value} ${value}`, line: earlier.line });
-  } else if (earlier.value !== value) {
-    fail(
-      { value, line, input, parent: stanza.at, key },
-      `this option is a duplicate of line ${earlier.line}, with another value`,
-    );
+  } else {
+    options.set(key, repeated(earlier, { value, line }));
   }
 }

@@ -2,7 +2,7 @@ import { familyOf, parseIp } from "../../../model/address.ts";
 import { quote } from "../../../model/quote.ts";
 import { type Field, fail, textOf, warn, wordsOf } from "../../document/field.ts";
 import { peek, readSection, type Section } from "../../document/section.ts";
-import { failValue, parseDomainName } from "../../document/values.ts";
+import { domainNameOf } from "../../document/values.ts";
 import { type IntentDraft, openEmbedded, raiseContent } from "../../draft.ts";
 import { MetadataFile } from "../../metadata-file.ts";
 import type { Dialect } from "../dialect.ts";
@@ -40,8 +40,7 @@ export const overridesDialect: Dialect = {
 
 /** What the instance is called. A later call overrides an earlier one. */
 export function readIdentity(draft: IntentDraft, given: Section<"instance-id" | "local-hostname" | "hostname">): void {
-  const name = given["local-hostname"] ?? given.hostname;
-  if (name) draft.hostname = hostnameOf(name);
+  draft.hostname = hostnameOf(given["local-hostname"]) ?? hostnameOf(given.hostname) ?? draft.hostname;
   const id = given["instance-id"];
   // The id is only ever shown, so it is made safe for that and never refused.
   if (id)
@@ -50,15 +49,13 @@ export function readIdentity(draft: IntentDraft, given: Section<"instance-id" | 
       .replace(/[^ -~]/g, "?");
 }
 
-function hostnameOf(field: Field): string {
+function hostnameOf(field: Field | undefined): string | undefined {
+  if (field === undefined) return undefined;
   const text = textOf(field);
   const ip = parseIp(text);
   // cloud-init's rule for platforms that put the address here.
   if (ip !== undefined && familyOf(ip) === 4) return `ip-${ip.replaceAll(".", "-")}`;
-  return (
-    parseDomainName(text) ??
-    failValue(field, "a host name: labels of up to 63 letters, digits and dashes, with dots between")
-  );
+  return domainNameOf(field, "a host name");
 }
 
 /** Reads `guestinfo.metadata`, which holds the network config too. */

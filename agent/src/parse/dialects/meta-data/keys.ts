@@ -2,6 +2,9 @@ import { defineKeys } from "../../document/section.ts";
 
 // Instance metadata. Platforms add keys of their own, so unknown ones only get a warning.
 
+/** LXD and Incus append the user's lines to their own. */
+const LAST_WINS = ["instance-id", "uuid", "local-hostname", "hostname", "redact", "cleanup-guestinfo"];
+
 const INSTANCE = {
   read: ["instance-id", "local-hostname", "hostname"],
   quiet: [
@@ -15,6 +18,7 @@ const INSTANCE = {
     "zone",
   ],
   ignored: ["public-keys", "public-keys-data", "seedfrom"],
+  lastWins: LAST_WINS,
   refuse: "none",
 } as const;
 
@@ -49,6 +53,7 @@ export const OPENSTACK_META = defineKeys({
     "instance_type",
   ],
   ignored: ["public_keys", "keys", "admin_pass", "files"],
+  lastWins: LAST_WINS,
   vital: ["network_config"],
   refuse: "none",
 });

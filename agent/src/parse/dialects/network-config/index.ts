@@ -1,5 +1,5 @@
-import { entriesOf, type Field, fail, isEmpty, textOf } from "../../document/field.ts";
-import { peek, readSection } from "../../document/section.ts";
+import { type Field, fail, isEmpty, lastEntriesOf, textOf } from "../../document/field.ts";
+import { peek, peekLast, readSection } from "../../document/section.ts";
 import { failValue } from "../../document/values.ts";
 import type { NetworkDraft } from "../../network/network.ts";
 import type { Dialect } from "../dialect.ts";
@@ -24,7 +24,7 @@ export const networkConfigDialect: Dialect = {
 
 /** Reads a network document in whichever dialect it is. The file's name is no guide: KubeVirt stores any under any. */
 export function readNetworkConfig(root: Field, network: NetworkDraft): void {
-  if (isDisabled(root) || entriesOf(root).length === 0) return;
+  if (isDisabled(root) || lastEntriesOf(root).length === 0) return;
   if (peek(root, "network")) {
     const inner = readSection(root, WRAPPER).network;
     const stray = NETWORK_KEYS.map((key) => peek(root, key)).find(Boolean);
@@ -38,8 +38,8 @@ export function readNetworkConfig(root: Field, network: NetworkDraft): void {
     readOpenStack(root, network);
     return;
   }
-  const [first] = entriesOf(root);
-  if (first && !config && !V2_KEYS.some((key) => peek(root, key))) {
+  const [first] = lastEntriesOf(root);
+  if (first && !config && !V2_KEYS.some((key) => peekLast(root, key))) {
     // Names the key that was meant, if this is a misspelling of one.
     readSection(root, V2);
     fail(first, "this is not a network config: expected network, version, ethernets, config or links");

@@ -2,12 +2,14 @@ import type { Cidr } from "../../../model/address.ts";
 import type { Dhcp, NicMatch } from "../../../model/intent.ts";
 import { quote } from "../../../model/quote.ts";
 import {
+  type Entry,
   entriesOf,
   type Field,
   fail,
   isEmpty,
   isNull,
   itemsOf,
+  lastEntriesOf,
   textOf,
   warn,
   withoutGaps,
@@ -32,7 +34,6 @@ import { addDns, addLink, type LinkDraft, type NetworkDraft, skipLink } from "..
 import { readGateway, readRule, readV2Route } from "../../network/routes.ts";
 import * as keys from "./keys.ts";
 
-type Entry = Field & { readonly key: string };
 type Settings = Section<(typeof keys.V2_LINK.read)[number]>;
 type Described = { readonly shape: LinkDraft["shape"]; readonly settings: Settings };
 
@@ -95,7 +96,7 @@ function readBond(entry: Entry): Described {
 function readBridge(entry: Entry): Described {
   const settings = readSection(entry, keys.V2_AGGREGATE);
   // netplan turns STP on as soon as a bridge has any parameters.
-  const stp = readBridgeStp(settings.parameters) ?? (entriesOf(settings.parameters).length > 0 || undefined);
+  const stp = readBridgeStp(settings.parameters) ?? (lastEntriesOf(settings.parameters).length > 0 || undefined);
   return { settings, shape: { kind: "bridge", members: wordsOf(settings.interfaces).map(textOf), stp } };
 }
 

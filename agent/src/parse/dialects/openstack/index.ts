@@ -1,10 +1,10 @@
 import { quoteName } from "../../../model/quote.ts";
-import { entriesOf, type Field, fail, itemsOf, statesList, textOf, warn, wordsOf } from "../../document/field.ts";
+import { type Field, fail, itemsOf, lastEntriesOf, statesList, textOf, warn, wordsOf } from "../../document/field.ts";
 import { peek, readSection, required } from "../../document/section.ts";
 import { choiceOf, integerOf, linkNameOf, macOf, mtuOf, nicNameOf } from "../../document/values.ts";
 import { readBondOptions } from "../../network/bond.ts";
 import { addDns, addLink, type LinkDraft, type NetworkDraft } from "../../network/network.ts";
-import { readV1Route } from "../../network/routes.ts";
+import { isV1DefaultRoute, readV1Route } from "../../network/routes.ts";
 import { readSubnet, SUBNET_TYPES, type SubnetType } from "../../network/subnet.ts";
 import * as keys from "./keys.ts";
 
@@ -62,7 +62,7 @@ function readLink(network: NetworkDraft, field: Field, resolve: Resolve): void {
   const part = (options: boolean): Field => ({
     ...field,
     value: new Map(
-      entriesOf(field)
+      lastEntriesOf(field)
         .filter((entry) => isOption(entry) === options)
         .map((entry) => [entry.key, entry]),
     ),
@@ -104,7 +104,9 @@ function readNetwork(network: NetworkDraft, field: Field, resolve: Resolve): voi
   if (type === "static6") link.acceptRa ??= false;
   for (const item of itemsOf(given.routes)) {
     const route = readSection(item, keys.OPENSTACK_ROUTE);
-    readV1Route(network, link, item, { metric: given.metric, ...route });
+    // CloudStack and Metal3 write this for a network that has no gateway.
+    if (!route.gateway && isV1DefaultRoute(route)) warn(item, "this default route is left out, as it has no gateway");
+    else readV1Route(network, link, item, { metric: given.metric, ...route });
     readServices(network, route.services);
   }
   readServices(network, given.services);

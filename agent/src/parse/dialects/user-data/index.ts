@@ -1,35 +1,31 @@
-import { isCloudConfig } from "../../../model/cloud-config.ts";
 import { LIMITS } from "../../../model/limits.ts";
 import { emptyNotes, type Field, readDocument, textOf } from "../../document/field.ts";
 import { attempt } from "../../document/refused.ts";
-import { peek } from "../../document/section.ts";
+import { peekLast } from "../../document/section.ts";
 import { metadataText } from "../../document/text.ts";
 import { booleanOf, parseDomainName } from "../../document/values.ts";
-import { type DecodeValue, type IntentDraft, raiseContent } from "../../draft.ts";
+import { type IntentDraft, raiseContent } from "../../draft.ts";
 import type { Dialect } from "../dialect.ts";
 import { NETWORK_KEYS } from "../network-config/index.ts";
 import { CLOUD_CONFIG } from "./keys.ts";
+import { cloudConfigsIn, mayHoldCloudConfig } from "./parts.ts";
 
 // User data is secret and is mostly meant for others. So nothing here refuses, and no message tells of its contents.
 
 /** Bounds the YAML that is parsed for the sake of a name. */
 const MOST_PARSED = 64 * 1024;
-const MOST_PARTS = 32;
+const MOST_NAMING = 2048;
 const HEAD_BYTES = 4096;
 
 export const userDataDialect: Dialect = {
   content: "nothing",
   // People put the `#cloud-config` line on network configs and metadata too.
   recognises: ({ file, has, hasLike }) =>
-    isUserData(file.text) && !has("instance-id", "local-hostname", ...NETWORK_KEYS) && !hasLike("network"),
+    mayHoldCloudConfig(file.text) && !has("instance-id", "local-hostname", ...NETWORK_KEYS) && !hasLike("network"),
   read(draft, { bytes }) {
     draft.userData = bytes;
   },
 };
-
-function isUserData(text: string): boolean {
-  return isCloudConfig(text) || isMultipart(text);
-}
 
 /** Takes the host name from `#cloud-config` user data, where Proxmox puts it, if the metadata has none. */
 export function readUserData(draft: IntentDraft, bytes: Uint8Array, source: string): void {
@@ -39,7 +35,7 @@ export function readUserData(draft: IntentDraft, bytes: Uint8Array, source: stri
     return;
   }
   // A Talos config is the usual user data, and its first lines are enough to pass it over.
-  if (!isUserData(metadataText(bytes.subarray(0, HEAD_BYTES)))) return;
+  if (!mayHoldCloudConfig(metadataText(bytes.subarray(0, HEAD_BYTES)))) return;
   raiseContent(draft, "name");
   const text = metadataText(bytes);
   const found = attempt(() => cloudConfigsIn(text, draft.decodeValue).map(hostnameIn).findLast(Boolean));
@@ -57,28 +53,10 @@ function firstLabel(name: string): string | undefined {
   return name.toLowerCase().split(".")[0];
 }
 
-function isMultipart(text: string): boolean {
-  return /^(?:Content-Type|MIME-Version):/i.test(text) && /^Content-Type: *multipart\//im.test(text.slice(0, 1024));
-}
-
-function cloudConfigsIn(text: string, decodeValue: DecodeValue): string[] {
-  if (isCloudConfig(text)) return [text];
-  const boundary = isMultipart(text) ? /boundary="?([^"\n;]+)/i.exec(text.slice(0, 1024))?.[1] : undefined;
-  if (boundary === undefined) return [];
-  return text.split(`\n--${boundary}`, MOST_PARTS).flatMap((part) => {
-    const split = part.indexOf("\n\n");
-    const [headers, body] = [part.slice(0, split), part.slice(split + 2)];
-    if (split < 0 || !/^Content-Type: *text\/cloud-config\b/im.test(headers)) return [];
-    if (!/^Content-Transfer-Encoding: *base64/im.test(headers)) return body;
-    const bytes = decodeValue(new TextEncoder().encode(body), "base64", "user data", LIMITS.userDataBytes / MOST_PARTS);
-    return bytes.ok ? metadataText(bytes.value) : [];
-  });
-}
-
 function hostnameIn(cloudConfig: string): string | undefined {
   const root = readDocument(namingPart(cloudConfig), { source: "user data", notes: emptyNotes() });
   const given = (key: (typeof CLOUD_CONFIG.read)[number]): Field | undefined => {
-    const field = peek(root, key);
+    const field = peekLast(root, key);
     return field?.value === "" ? undefined : field;
   };
   if (booleanOf(given("preserve_hostname"))) return undefined;
@@ -99,5 +77,5 @@ function namingPart(cloudConfig: string): string {
     `^${indent}["']?(?:${CLOUD_CONFIG.read.join("|")})["']? *:.*(?:\\n${indent} .*){0,2}`,
     "gim",
   );
-  return (body.match(entry) ?? []).join("\n").slice(0, MOST_PARSED / MOST_PARTS);
+  return (body.match(entry) ?? []).join("\n").slice(0, MOST_NAMING);
 }
