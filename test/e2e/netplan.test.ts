@@ -1,13 +1,17 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
+import { parseMetadata } from "../../agent/src/parse/index.ts";
+import { decodeValue } from "../../agent/src/sources/decode.ts";
+import { baseConfig } from "../fakes/machined/configs.ts";
 import { DIALECTS, network } from "../generators/networks.ts";
 import { renderWithPeers } from "../peers/network-peers.ts";
 import { meaningOf } from "../rigs/metadata.ts";
-import { NICS } from "../rigs/planning.ts";
+import { accepted, NICS, plan } from "../rigs/planning.ts";
 import { scratchFolder } from "../rigs/scratch.ts";
 
 // The agent must read a network config as cloud-init and netplan do. Both sides are brought to a list of facts.
+// And where several default routes compete, the same one must win under our config as under netplan's output.
 
 const SAMPLING = { numRuns: Number(process.env.RUNS ?? 100), seed: Number(process.env.SEED ?? 1) };
 const NETPLAN_DHCP_METRIC = 100;
@@ -70,23 +74,99 @@ function factsOfSection(name, section, values, dhcp) {
   ];
 }
 
+const nicWith = (wanted) => NICS.find(({ mac }) => mac === wanted).name;
+
+function nameOf(sections) {
+  const { Match, NetDev } = Object.fromEntries(sections);
+  const { Name, MACAddress, PermanentMACAddress = MACAddress } = Match ?? NetDev;
+  return Name?.[0] ?? nicWith(PermanentMACAddress[0]);
+}
+
 function theirFacts(units) {
   return distinct(
     units.flatMap((sections) => {
-      const { Match, NetDev, DHCP = {} } = Object.fromEntries(sections);
-      const { Name, MACAddress, PermanentMACAddress = MACAddress } = Match ?? NetDev;
-      const name = Name?.[0] ?? NICS.find(({ mac }) => mac === PermanentMACAddress[0]).name;
-      return sections.flatMap(([section, values]) => factsOfSection(name, section, values, DHCP));
+      const { DHCP = {} } = Object.fromEntries(sections);
+      return sections.flatMap(([section, values]) => factsOfSection(nameOf(sections), section, values, DHCP));
     }),
   );
 }
 
+const familyOf = (via) => (via.includes(":") ? 6 : 4);
+const candidate = (link, via, metric) => ({ route: fact(link, via), family: familyOf(via), metric: Number(metric) });
+
+/** The default routes that systemd-networkd would put in the main table, if every link got its lease. */
+function theirDefaults(units) {
+  return units.flatMap((sections) => {
+    const { Network, DHCP } = Object.fromEntries(sections);
+    if (Network === undefined || Network.VRF) return [];
+    const fixed = (via, metric = familyOf(via) === 4 ? 0 : 1024) => candidate(nameOf(sections), via, metric);
+    const hasLease = Network.DHCP && Network.DHCP[0] !== "ipv6" && DHCP.UseRoutes?.[0] !== "false";
+    return [
+      ...(Network.Gateway ?? []).map((via) => fixed(via)),
+      ...sections
+        .filter(([section, { Destination, Table }]) => section === "Route" && Destination[0].endsWith("/0") && !Table)
+        .map(([, { Gateway, Metric }]) => fixed(Gateway[0], Metric)),
+      ...(hasLease ? [fixed("lease", DHCP.RouteMetric)] : []),
+    ];
+  });
+}
+
+/** The same for Talos, from the config that we write. The NIC `unlisted` has Talos's default DHCP. */
+function ourDefaults({ entries, ofKind }, unlisted) {
+  const ofEntry = (name, { routes = [], dhcp, dhcpOptions = {}, vlans = [] }) => [
+    ...routes
+      .filter(({ network }) => network.endsWith("/0"))
+      .map((route) => candidate(name, route.gateway, route.metric)),
+    ...(dhcp && dhcpOptions.ipv4 !== false ? [candidate(name, "lease", dhcpOptions.routeMetric ?? 1024)] : []),
+    ...vlans.flatMap((vlan) => ofEntry(`${name}.${vlan.vlanId}`, vlan)),
+  ];
+  const clients = ofKind("DHCPv4Config").filter(({ name }) => name !== `nic${unlisted.mac.replaceAll(":", "")}`);
+  assert.ok(clients.every(({ ignoreRoutes }) => ignoreRoutes));
+  return [
+    ...entries.flatMap((entry) => ofEntry(entry.interface ?? nicWith(entry.deviceSelector.permanentAddr), entry)),
+    candidate(unlisted.name, "lease", 1024),
+  ];
+}
+
+const SPARE_MAC = "00:50:56:aa:00:09";
+const UNLISTED = { ...NICS[0], name: "eth9", index: 9, mac: SPARE_MAC, permanentMac: SPARE_MAC };
+
+/** Returns in how many families several routes competed. */
+function assertSameOrder(input, units, talosVersion) {
+  const machine = { talosVersion, links: [...NICS, UNLISTED] };
+  const files = { document: Buffer.from(input) };
+  const intent = accepted(parseMetadata({ kind: "cdrom", origin: "in", files }, decodeValue));
+  const ours = ourDefaults(plan(baseConfig(), { intent, machine }), UNLISTED);
+  return [4, 6].filter((family) => {
+    const ranked = ours.filter((found) => found.family === family).sort((a, b) => a.metric - b.metric);
+    const theirs = theirDefaults(units).filter((found) => found.family === family);
+    const message = JSON.stringify({ talosVersion, input, ranked, theirs }, undefined, 1);
+    assert.equal(new Set(ranked.map(({ metric }) => metric)).size, ranked.length, message);
+    // netplan's routes come first and in its order, so the same one takes over when a better one is down.
+    const metrics = new Map(theirs.map(({ route, metric }) => [route, metric]));
+    const inOurOrder = ranked.slice(0, theirs.length).map(({ route }) => metrics.get(route));
+    assert.deepEqual(
+      inOurOrder,
+      [...metrics.values()].sort((a, b) => a - b),
+      message,
+    );
+    return theirs.length > 1;
+  }).length;
+}
+
 for (const [dialect, write] of Object.entries(DIALECTS)) {
-  test(`generated networks in ${dialect} mean what cloud-init and netplan make of them`, (t) => {
+  test(`generated networks in ${dialect}`, async (t) => {
     const texts = fc.sample(network, SAMPLING).map(write);
-    for (const [index, units] of renderWithPeers(scratchFolder(t), texts, NICS).entries()) {
-      const input = texts[index];
-      assert.deepEqual({ input, facts: ourFacts(meaningOf(input, NICS)) }, { input, facts: theirFacts(units) });
-    }
+    const rendered = renderWithPeers(scratchFolder(t), texts, NICS).map((units, at) => ({ input: texts[at], units }));
+    await t.test("mean what cloud-init and netplan make of them", () => {
+      for (const { input, units } of rendered)
+        assert.deepEqual({ input, facts: ourFacts(meaningOf(input, NICS)) }, { input, facts: theirFacts(units) });
+    });
+    await t.test("send traffic by the default route that wins under netplan", () => {
+      const contests = rendered.map(({ input, units }, at) =>
+        assertSameOrder(input, units, at % 2 ? "v1.13.0" : "v1.14.0"),
+      );
+      assert.ok(contests.filter(Boolean).length > texts.length / 5, "too few networks have competing routes");
+    });
   });
 }

@@ -5,7 +5,7 @@ import { NICS } from "../rigs/planning.ts";
 // Random networks on the three NICS, written in each dialect.
 
 const optional = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
-const metric = optional(fc.integer({ min: 1, max: 5000 }));
+const metric = optional(fc.oneof(fc.constantFrom(1, 50, 100, 200, 1024), fc.integer({ min: 1, max: 5000 })));
 const family = fc.record({
   prefix: fc.constantFrom(0, 1, 2),
   gateway: fc.boolean(),
@@ -124,6 +124,11 @@ const v1Route = ({ to, via, metric }) => ({
   metric,
 });
 
+function v1Default(version, gateway, metric) {
+  const any = version === 4 ? "0.0.0.0" : "::";
+  return { network: any, netmask: any, gateway, metric };
+}
+
 function version1(model) {
   const config = linksOf(model, ["bond", "bridge"]).map((link) => ({
     type: link.kind,
@@ -139,8 +144,8 @@ function version1(model) {
       ...link.subnets.map(({ version, ip, length, netmask, gateway, routes, dns }) => ({
         type: version === 6 && link.flag ? "static6" : "static",
         ...(link.flag ? { address: `${ip}/${length}` } : { address: ip, netmask }),
-        gateway,
-        routes: routes.map(v1Route),
+        gateway: link.metric ? undefined : gateway,
+        routes: [...routes.map(v1Route), ...(gateway && link.metric ? [v1Default(version, gateway, link.metric)] : [])],
         dns_nameservers: dns,
         dns_search: dns && [`${link.kind}.example`],
       })),
@@ -152,7 +157,6 @@ function version1(model) {
 function openStack(model) {
   const links = linksOf(model, ["bond"]);
   const idOf = (name) => `tap-${name}`;
-  const any = { 4: "0.0.0.0", 6: "::" };
   return JSON.stringify({
     links: links.map(({ kind, name, mac, mtu, members, parent, vlanId }) => ({
       id: idOf(name),
@@ -171,10 +175,7 @@ function openStack(model) {
         type: `ipv${version}`,
         ip_address: ip,
         netmask,
-        routes: [
-          ...routes.map(v1Route),
-          ...(gateway ? [{ network: any[version], netmask: any[version], gateway }] : []),
-        ],
+        routes: [...routes.map(v1Route), ...(gateway ? [v1Default(version, gateway, link.metric)] : [])],
       })),
     ]),
   });
