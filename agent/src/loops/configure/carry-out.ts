@@ -52,7 +52,11 @@ async function changeKernel(
   const failed: KernelItem[] = [];
   let failure: ActionResult["failure"];
   // Removals come first: the kernel deletes a subnet's later IPv4 addresses together with its first.
-  for (const item of [...remove, ...add]) {
+  // A route goes last, unless a new one needs its place, so that a change of metric leaves no gap.
+  const goesLast = (old: KernelItem) =>
+    old.kind === "route" &&
+    !add.some((item) => item.kind === "route" && item.to === old.to && item.metric === old.metric);
+  for (const item of [...remove.filter((old) => !goesLast(old)), ...add, ...remove.filter(goesLast)]) {
     try {
       if (remove.includes(item)) await kernel.remove(item);
       else if (!(await kernel.add(item))) found.push(item);

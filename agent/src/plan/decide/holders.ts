@@ -56,7 +56,10 @@ export function otherHolders(input: StepInput, config: ConfigStep): Holders {
     config.progress === "busy" && !failureOf(memory, config.action) && !memory.hadLedger && !hasStoredRecord;
   // Under report-only, all that is ever done is to end what was put in before the config said so.
   const mayWriteMeta = isReporting ? plan.isForbidden : !isFirstWrite;
-  const network = mayWriteMeta ? metaNetworkStep(input) : {};
+  const isConfigReleased = hasConfig
+    ? config.progress === "resting" && !input.concurrentWrites?.pending
+    : snapshot.stage === "maintenance";
+  const network = mayWriteMeta ? metaNetworkStep(input, settings.mode === "release" && isConfigReleased) : {};
   const kernel: KernelStep =
     isReporting && !(memory.isAheadOfConfig && hasConfig)
       ? { held: memory.kernel ?? [] }
@@ -65,9 +68,6 @@ export function otherHolders(input: StepInput, config: ConfigStep): Holders {
   const isUnderWay = (step: Step) => step.action !== undefined && troubleOf(step) === undefined;
 
   // The record is the evidence for what the others remove, so it changes last.
-  const isConfigReleased = hasConfig
-    ? config.progress === "resting" && !input.concurrentWrites?.pending
-    : snapshot.stage === "maintenance";
   const isReleased = settings.mode === "release" && isConfigReleased && !network.action && !kernel.action;
   const mayWriteRecord = mayWriteMeta && (plan.record === undefined ? !network.action : !isUnderWay(network));
   const record = mayWriteRecord ? recordStep(input, isReleased) : {};

@@ -43,9 +43,12 @@ export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInp
       ? !hasSpec(item, snapshot)
       : wantedKeys.has(keyOfItem(item)) || (state !== "found" && item.kind !== "mtu" && !isTalos(item)),
   );
+  // An entry that is about to be rewritten for new metadata does not have the new items yet, and they stay.
+  const ours = kernelItems(plan.ours.links, snapshot.links);
+  const oursKeys = new Set(isActive ? ours.map(keyOfItem) : []);
   const remove = held
     .map(({ item }) => item)
-    .filter((item) => !wantedKeys.has(keyOfItem(item)) && !isTalos(item))
+    .filter((item) => !oursKeys.has(keyOfItem(item)) && !isTalos(item))
     .reverse();
 
   const doneKeys = new Set(held.filter(({ state }) => state !== "asked").map(({ item }) => keyOfItem(item)));
@@ -59,7 +62,7 @@ export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInp
   const add = mayAdd || held.length > 0 ? wanted.filter((item) => bare.has(item.link) || isDue(item)) : [];
   if (add.length + remove.length === 0) return { held };
 
-  const kept = new Set([...kernelItems(plan.ours.links, snapshot.links).flatMap(itemsOf), ...plan.planned.share.items]);
+  const kept = new Set([...ours.flatMap(itemsOf), ...plan.planned.share.items]);
   const loses = remove.flatMap(itemsOf).filter((found) => !kept.has(found));
   const id = inputs.sha256([add, remove].map((items) => items.map(keyOfItem).join()).join(";"));
   return { held, action: { type: "kernel", id, add, remove, loses } };

@@ -1,4 +1,5 @@
 import { familyOf, ipOf } from "../../model/address.ts";
+import { addressOrigins } from "../../model/address-origin.ts";
 import { withLowerLinks } from "../../model/link-graph.ts";
 import { linkOwners } from "../../model/link-owners.ts";
 import { isUsable } from "../../model/node-addresses.ts";
@@ -16,7 +17,14 @@ export interface Lack {
 /** Judges the plan by the kernel: an address in the config is not yet an address on a link. */
 export function whatIsLacking({ planned, machine }: NodePlan, snapshot: Snapshot): Lack[] {
   const owners = linkOwners(snapshot.links);
-  const usable = snapshot.addresses.filter((status) => isUsable(status) && owners.has(status.link));
+  const originOf = addressOrigins(snapshot, {
+    metadata: planned.expected.map(({ address }) => ipOf(address)),
+    vips: [],
+  });
+  // A VIP can leave at any moment, so it stands in for no address.
+  const usable = snapshot.addresses.filter(
+    (status) => isUsable(status) && owners.has(status.link) && !["vip", "foreign"].includes(originOf(status)),
+  );
   const listed = new Map(snapshot.addresses.map((status) => [ipOf(status.address), status]));
   const nicsUnder = (name: string) => {
     const names = withLowerLinks(planned.stated, [name]);
@@ -47,7 +55,12 @@ export function whatIsLacking({ planned, machine }: NodePlan, snapshot: Snapshot
 
   const yielded = planned.takeovers.flatMap(({ link, items, reason, leavesBare }) => {
     const lost = items.find((found) => ["address", "lease"].includes(kindOfItem(found)));
-    if (lost === undefined || leavesBare === undefined) return [];
+    if (lost === undefined) return [];
+    if (leavesBare === undefined) {
+      // The user's own entry may select a NIC that is gone.
+      const why = usable.length === 0 ? absence(link) : undefined;
+      return why === undefined ? [] : { what: describeItem(lost), why };
+    }
     const above = leavesBare === "enslaved" ? linksAbove(nicsUnder(link), snapshot) : undefined;
     const isReplaced = usable.some((status) => above?.has(status.link) ?? true);
     return isReplaced

@@ -12,12 +12,15 @@ import type { Step, StepInput } from "./types.ts";
 
 const metaNetworkOf = memoize((plan: NodePlan, _: undefined) => metaNetwork(plan.ours));
 
-/** META's network key as a holder: on `metal`, Talos reads it before any config and keeps it beside each. */
-export function metaNetworkStep(input: StepInput): Step {
+/**
+ * META's network key as a holder: on `metal`, Talos reads it before any config and keeps it beside each.
+ * `isReleased`: the config has all that a release keeps.
+ */
+export function metaNetworkStep(input: StepInput, isReleased: boolean): Step {
   const { snapshot, settings, plan, inputs } = input;
   const isRead = snapshot.platform === "metal";
   const current = snapshot.meta?.network || undefined;
-  const value = isRead && settings.mode !== "report-only" ? metaNetworkOf(plan, undefined) : undefined;
+  const value = isRead && settings.mode !== "report-only" && !isReleased ? metaNetworkOf(plan, undefined) : undefined;
   if (value === current || (value === undefined && !isOurMetaNetwork(current))) return {};
   if (snapshot.meta === undefined) return { obstacle: "Talos has not loaded META" };
   if (current !== undefined && !isOurMetaNetwork(current)) return { obstacle: "the META network key is in use" };

@@ -78,8 +78,11 @@ export function sourcePolicyOf(inputs: Inputs, memory: Memory): SourcePolicy {
   const stored = () => snapshot && recall([recordSlotOf(snapshot).record], machineOf(snapshot, inputs), undefined).own;
   const isLive = settings.follow === "live";
   const isBeforePods = snapshot !== undefined && !memory.hasJoined;
+  const { intent } = inputs.metadata ?? {};
+  // A release ends the record, and must not make this boot's metadata count for nothing should the user undo it.
+  const inUse = memory.hasJoined && !intent?.nameOnly ? intent?.source.kind : undefined;
   return {
-    kinds: allowedSources(settings, ledgerOf(inputs)?.source ?? binding(memory.record ?? stored())),
+    kinds: allowedSources(settings, ledgerOf(inputs)?.source ?? binding(memory.record ?? stored()) ?? inUse),
     knowsConfig: config !== undefined,
     allowsFirstSearch: !memory.hasGaps || isBeforePods,
     allowsLaterSearch: isBeforePods || (snapshot !== undefined && isLive),

@@ -1,6 +1,7 @@
 import { type LinkStatus, ownMac } from "../../model/snapshot.ts";
 import type { WantedLink } from "../../model/wanted.ts";
 import type { Value } from "../config/config-values.ts";
+import { vlanKey } from "../items.ts";
 import { acceptedBondOptions } from "./bond-options.ts";
 
 type Fields = Record<string, Value>;
@@ -38,10 +39,10 @@ export function interfaceEntries(
   const vlansOn = new Map<string, Value[]>();
   for (const link of links) {
     if (link.kind !== "vlan" || link.isUsers) continue;
-    vlansOn.set(link.parent, [
-      ...(vlansOn.get(link.parent) ?? []),
-      defined({ vlanId: link.vlanId, ...addressing(link) }),
-    ]);
+    const fields = defined(addressing(link));
+    // An item with no field only makes the VLAN, which one of the user's may do already.
+    if (Object.keys(fields).length === 0 && isConfigured(vlanKey(link.parent, link.vlanId))) continue;
+    vlansOn.set(link.parent, [...(vlansOn.get(link.parent) ?? []), { vlanId: link.vlanId, ...fields }]);
   }
 
   const ownFields = (link: WantedLink): Fields => {

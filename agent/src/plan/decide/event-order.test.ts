@@ -1,0 +1,95 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { baseConfig, settingsDocument } from "../../../../test/fakes/machined/configs.ts";
+import { DEFAULT_MAC } from "../../../../test/fakes/machined/options.ts";
+import { loopsOnNode } from "../../../../test/rigs/loops.ts";
+
+// Decisions that hang on the order of events, on the stand-in and in virtual time.
+
+const ADDRESS = "192.0.2.21/24";
+const ADDRESSING = `addresses: [${ADDRESS}], gateway4: 192.0.2.1`;
+const onNic = (fields = ADDRESSING) =>
+  `version: 2\nethernets: {eth0: {match: {macaddress: "${DEFAULT_MAC}"}, ${fields}}}`;
+const RELEASE = settingsDocument("GUEST_AGENT_MODE=release");
+const entry = (fields) => `machine: {network: {interfaces: [{${fields}}]}}`;
+
+const disc = (network) => ({ "meta-data": "instance-id: one", "network-config": network });
+
+async function joined(t, options = {}, network = onNic()) {
+  const rig = loopsOnNode(t, { config: baseConfig(), running: true, ...options }, disc(network));
+  assert.equal((await rig.settle()).state, "applied");
+  return rig;
+}
+
+/** The node's next boot, with its STATE and META. */
+function rebooted(t, { node }, options = {}, network = onNic()) {
+  const disk = { stateConfig: node.stateConfig, meta: Object.fromEntries(node.meta) };
+  return loopsOnNode(t, { ...disk, running: true, ...options }, disc(network));
+}
+
+test("a release on metal deletes META's network, also beside a lease of the user's", async (t) => {
+  const { node, settle } = await joined(t, { platform: "metal" });
+  node.patchAsUser(entry("interface: eth0, dhcp: true"));
+  await settle();
+  node.patchAsUser(RELEASE);
+  await settle();
+  assert.deepEqual([node.meta.size, node.addresses().includes(ADDRESS)], [0, true]);
+});
+
+test("a release that keeps a VLAN writes the config once", async (t) => {
+  const network = `${onNic("dhcp4: false")}\nvlans: {tagged: {id: 20, link: eth0, ${ADDRESSING}}}`;
+  const { node, clock } = await joined(t, {}, network);
+  const before = node.agentWrites.length;
+  node.patchAsUser(RELEASE);
+  await clock.advance(60_000);
+  assert.deepEqual([node.agentWrites.length - before, node.addresses("eth0.20")], [1, [ADDRESS]]);
+});
+
+test("a release that is undone in the same boot gives the metadata back", async (t) => {
+  const { node, settle } = await joined(t, { running: false });
+  node.finishBoot();
+  node.patchAsUser(RELEASE);
+  await settle();
+  node.applyAsUser(baseConfig());
+  assert.deepEqual([(await settle()).state, node.addresses()], ["applied", [ADDRESS]]);
+});
+
+test("a new address that came before the config is not taken out while the entry is rewritten", async (t) => {
+  const network = onNic().replace(ADDRESS, "192.0.2.22/24");
+  const { node, settle } = rebooted(t, await joined(t), { holdConfig: true }, network);
+  await settle();
+  assert.deepEqual(node.addresses(), ["192.0.2.22/24"]);
+  node.acquireConfig();
+  await settle();
+  const removals = node.netlink.calls.filter(({ action }) => action === "remove");
+  assert.deepEqual([removals, node.addresses()], [[], ["192.0.2.22/24"]]);
+});
+
+test("a VIP does not stand in for the address of a NIC in the user's bond", async (t) => {
+  const { node, settle } = await joined(t);
+  node.patchAsUser(entry("interface: bond9, bond: {interfaces: [eth0], mode: active-backup}"));
+  node.addForeign({ addresses: [{ link: "bond9", address: "192.0.2.11/32" }] });
+  await settle();
+  assert.equal((await settle()).state, "degraded");
+});
+
+test("a node is degraded when the entry that the user edited selects a NIC that is gone", async (t) => {
+  const first = await joined(t);
+  first.node.applyAsUser(first.node.config.replace(`- ${ADDRESS}`, "- 192.0.2.22/24"));
+  await first.settle();
+  const { settle } = rebooted(t, first, { nics: [{ name: "eth0", mac: "00:50:56:bb:00:01" }] }, "");
+  await settle();
+  const { state, cause } = await settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, new RegExp(`no NIC has the MAC address ${DEFAULT_MAC}`));
+});
+
+test("a route that gets another metric is in the kernel throughout", async (t) => {
+  const { node, settle } = await joined(t, { config: undefined });
+  const metrics = new Set();
+  node.on("network", () => metrics.add(`${node.network.routes.flatMap(({ via, metric }) => (via ? metric : []))}`));
+  const documents = [settingsDocument("GUEST_AGENT_MODE=keep-config")];
+  node.applyAsUser(baseConfig({ network: "interfaces: [{interface: eth0, dhcp: true}]", documents }));
+  await settle();
+  assert.deepEqual([...metrics], ["1024", "1024,1025", "1025"]);
+});
