@@ -8,7 +8,6 @@ import { sleep } from "../../agent/src/runtime/sleep.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";
 import { openTalos } from "../../agent/src/talos/client.ts";
 import type { Connection, Transport } from "../../agent/src/talos/transport.ts";
-import { DEFAULT_UUID } from "../fakes/machined/options.ts";
 import type { Hypervisor } from "./hypervisors.ts";
 
 /** Changes what the agent runs on, to plant a fault in it. */
@@ -19,13 +18,15 @@ export interface Surroundings {
   transport: Transport;
   kernel: AgentPorts["kernel"];
   hypervisor: Hypervisor;
+  uuid: string;
   /** How long a look at the sources takes. */
   lookMs(): number;
   log: Logger;
   /** The agent's file under /run. */
   run: { facts?: string };
   plant?: Plant;
-  onCall(path: string, request: Uint8Array): void;
+  /** May return what to call when the answer has arrived. */
+  onCall(path: string, request: Uint8Array): (() => void) | undefined;
   onDeath(): void;
 }
 
@@ -62,7 +63,10 @@ export class AgentProcess {
         },
         decodeValue,
       ),
-      kernel: around.kernel,
+      kernel: {
+        add: async (item) => this.#step() && around.kernel.add(item),
+        remove: async (item) => (this.#step() ? around.kernel.remove(item) : undefined),
+      },
       onArrival() {},
       store: {
         load: () => ({ facts: run.facts && JSON.parse(run.facts) }),
@@ -71,7 +75,7 @@ export class AgentProcess {
           return true;
         },
       },
-      identity: { uuid: DEFAULT_UUID, isVm: true },
+      identity: { uuid: around.uuid, isVm: true },
       environment: [],
       sha256,
       clock,
@@ -110,10 +114,14 @@ export class AgentProcess {
           queueMicrotask(() => listener.end());
           return () => {};
         }
-        this.#around.onCall(path, request);
+        const onAnswer = this.#around.onCall(path, request);
         return connection.call(path, request, {
           message: (bytes) => this.#step() && listener.message(bytes),
-          end: (error) => this.#step() && listener.end(error),
+          end: (error) => {
+            if (!this.#step()) return;
+            onAnswer?.();
+            listener.end(error);
+          },
         });
       },
     };

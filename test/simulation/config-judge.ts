@@ -1,8 +1,6 @@
-import { LEDGER_NAME } from "../../agent/src/plan/ledger/ledger.ts";
 import type { Apply } from "../fakes/machined/node.ts";
-import { decode } from "../fakes/machined/wire.ts";
 import type { Findings, Loss } from "./findings.ts";
-import { marksOf } from "./scenario.ts";
+import { marksOf } from "./user-config.ts";
 
 // Talos has no compare-and-swap, so a user's write that falls between the agent's last read and its write is
 // overwritten. The agent must then put it back. These are the only races in which it cannot, and it must say so.
@@ -22,7 +20,7 @@ interface UserWrite {
 
 /** The agent has to replace an empty map and the automatic host name. A config that holds its ledger is partly its own. */
 function firstLostLine(before: string, after: string): string | undefined {
-  if (before.includes(LEDGER_NAME)) return undefined;
+  if (before.includes("LEDGER=")) return undefined;
   const kept = new Set(after.split("\n"));
   return before.split("\n").find((line) => !kept.has(line) && !/^auto: stable|: \{\}$/.test(line));
 }
@@ -65,10 +63,15 @@ export class ConfigJudge {
     return this.#provisional.has(text);
   }
 
-  agentCalls(path: string, request: Uint8Array): void {
-    if (path.endsWith("/List") && decode("ListRequest", request).namespace === "config") this.#lastRead = this.#serial;
-    if (!path.endsWith("/ApplyConfiguration")) return;
-    const text = Buffer.from(decode("ApplyRequest", request).data).toString();
+  /** Returns what to call when the answer arrives. */
+  agentReads(): () => void {
+    const serial = this.#serial;
+    return () => {
+      this.#lastRead = serial;
+    };
+  }
+
+  agentSends(text: string): void {
     this.#readBefore.set(text, [...(this.#readBefore.get(text) ?? []), this.#lastRead]);
   }
 

@@ -3,6 +3,9 @@ import { SECRET, SECRET_BASE64 } from "../fakes/machined/configs.ts";
 
 export type Invariant =
   | "config kept"
+  | "nothing goes without a reason"
+  | "the status is true"
+  | "metal stays steady"
   | "no VIP reported"
   | "no address dropped"
   | "no secret shown"

@@ -10,6 +10,7 @@ import { ipOf } from "../../agent/src/model/address.ts";
 import type { ProbeResult, SourceKind } from "../../agent/src/model/metadata.ts";
 import { openSources } from "../../agent/src/sources/index.ts";
 import { inProcess } from "../fakes/vmware/in-process.ts";
+import type { Files } from "./metadata.ts";
 import type { Scenario } from "./scenario.ts";
 
 /** What the judges are shown. */
@@ -24,9 +25,7 @@ export interface Hypervisor {
   /** The addresses that the host would show. */
   readonly shown: string[] | undefined;
   setConnected(connected: boolean): void;
-  setMetadata(present: boolean): void;
-  /** Whether the guest could read the metadata now. */
-  readonly offersMetadata: boolean;
+  setMetadata(files: Files | undefined): void;
   /** Joins a new life of the agent. */
   attach(clock: QemuContext["clock"], signal: AbortSignal): Guest;
 }
@@ -39,9 +38,11 @@ interface Guest {
 /** The simulation gives the agent no commands, and most of a run would go on looking for one. */
 const POLL_MS = 20_000;
 
-export function vmwareHost({ files, userConfig }: Scenario, listener: Listener): Hypervisor {
-  const userdata = Buffer.from(userConfig([0])).toString("base64");
-  const { host, addon } = inProcess({ guestinfo: { ...files, userdata, "userdata.encoding": "base64" } });
+export function vmwareHost({ firstConfig }: Scenario, listener: Listener): Hypervisor {
+  const userdata = Buffer.from(firstConfig).toString("base64");
+  const { host, addon } = inProcess({
+    guestinfo: { "metadata.encoding": "base64", userdata, "userdata.encoding": "base64" },
+  });
   const shown = () => host.guest.nics?.flatMap(({ addresses }) => addresses.map(ipOf));
   host.on("message", ({ by, text }) => {
     if (by === "host") return;
@@ -53,14 +54,11 @@ export function vmwareHost({ files, userConfig }: Scenario, listener: Listener):
     get shown() {
       return shown();
     },
-    get offersMetadata() {
-      return host.options.backdoor !== "refuses" && host.get("metadata") !== "";
-    },
     setConnected(connected) {
       host.options.backdoor = connected ? "open" : "refuses";
       if (!connected) host.forget();
     },
-    setMetadata: (present) => host.set("metadata", present ? (files.metadata ?? "") : ""),
+    setMetadata: (files) => host.set("metadata", files?.metadata ?? ""),
     attach(clock, signal) {
       const tools = createVmtools(addon, clock);
       const { serve } = tools;
@@ -69,15 +67,11 @@ export function vmwareHost({ files, userConfig }: Scenario, listener: Listener):
         getGuestinfo(tools, key, signal).catch((error) => Promise.reject(toAgentError(error, key)));
       const sources = openSources({ root: "/nonexistent", getGuestinfo: read });
       return {
-        look: async (kinds) =>
-          (
-            await Array.fromAsync(
-              sources.probe(
-                kinds.filter((kind) => kind === "guestinfo"),
-                signal,
-              ),
-            )
-          )[0] ?? { outcome: "absent" },
+        async look(kinds) {
+          for await (const result of sources.probe(kinds.includes("guestinfo") ? ["guestinfo"] : [], signal))
+            return result;
+          return { outcome: "absent" };
+        },
         serve: (context) => void runChannel(tools, context, signal),
       };
     },
@@ -93,8 +87,9 @@ const QUESTIONS = [
   .join("");
 
 /** A client on the virtio port that asks again whenever the agent's answers may have changed. */
-export function qemuHost({ files }: Scenario, listener: Listener): Hypervisor {
-  let [connected, present] = [true, true];
+export function qemuHost(_scenario: Scenario, listener: Listener): Hypervisor {
+  let connected = true;
+  let files: Files | undefined;
   let shown: string[] | undefined;
   let put = (_text: string) => {};
 
@@ -141,9 +136,6 @@ export function qemuHost({ files }: Scenario, listener: Listener): Hypervisor {
     get shown() {
       return shown;
     },
-    get offersMetadata() {
-      return present;
-    },
     setConnected(value) {
       // The client leaves in the middle of a request.
       if (!value) put(QUESTIONS.slice(0, -9));
@@ -151,11 +143,11 @@ export function qemuHost({ files }: Scenario, listener: Listener): Hypervisor {
       put(QUESTIONS);
     },
     setMetadata(value) {
-      present = value;
+      files = value;
     },
     attach: (_clock, signal) => ({
       look: async (kinds) =>
-        present && kinds.includes("cdrom")
+        files && kinds.includes("cdrom")
           ? { outcome: "found", raw: { kind: "cdrom", origin: "/dev/sr0", files } }
           : { outcome: "absent" },
       serve: (context) => serve(context, signal),

@@ -1,3 +1,4 @@
+import { EMPTY_NETWORK } from "../../agent/src/model/intent.ts";
 import type { Talos } from "../../agent/src/model/ports.ts";
 import type { Snapshot } from "../../agent/src/model/snapshot.ts";
 import { Cell } from "../../agent/src/runtime/cell.ts";
@@ -46,6 +47,37 @@ export const PLANTS: [fault: string, breaks: Invariant, plant: Plant][] = [
     },
   ],
   [
+    "takes metadata that states no network for an empty one",
+    "nothing goes without a reason",
+    ({ search }) => ({
+      async search(kinds, signal) {
+        const { intent, ...rest } = await search(kinds, signal);
+        return { ...rest, intent: intent && { ...intent, network: intent.network ?? EMPTY_NETWORK } };
+      },
+    }),
+  ],
+  [
+    "leaves a node without its address in a try",
+    "nothing goes without a reason",
+    ({ kernel }) => ({ kernel: { ...kernel, add: async () => false } }),
+  ],
+  [
+    "trusts an address that the kernel never got",
+    "the status is true",
+    (ports) => {
+      const asked = [];
+      const add = async ({ kind, link, address }) =>
+        kind === "address" && asked.push({ link, address, scope: "global", flags: [] }) > 0;
+      const believing = seeing((next) => next && { ...next, addresses: [...next.addresses, ...asked] });
+      return { ...believing(ports), kernel: { ...ports.kernel, add } };
+    },
+  ],
+  [
+    "takes metal for another platform",
+    "metal stays steady",
+    seeing((next) => next && { ...next, platform: "nocloud" }),
+  ],
+  [
     "takes every address for a static one",
     "no VIP reported",
     seeing(
@@ -81,6 +113,6 @@ export const PLANTS: [fault: string, breaks: Invariant, plant: Plant][] = [
     "no reboot",
     writing((talos, text, signal) => talos.applyConfig(text, signal).then(() => talos.reboot(signal))),
   ],
-  ["throws while it parses", "no internal fault", () => ({ parse: (raw) => raw.missing.field })],
+  ["throws while it parses", "no internal fault", () => ({ search: async (kinds) => kinds.missing.field })],
   ["never sends its write", "converges", writing(async () => {})],
 ];

@@ -1,40 +1,54 @@
 import { ipOf } from "../../agent/src/model/address.ts";
 import type { FakeNode } from "../fakes/machined/node.ts";
-import type { Findings } from "./findings.ts";
-import type { Scenario } from "./scenario.ts";
+import type { Machine } from "./machine.ts";
+import { USER_ADDRESSES } from "./user-config.ts";
+import type { World } from "./world.ts";
 
-/** The node's own addresses: the metadata's and the leases. */
-export function ownAddresses(node: FakeNode, { addresses }: Scenario): string[] {
-  return node
-    .addresses()
-    .filter((address) => addresses.includes(address) || address.startsWith("100.64."))
-    .map(ipOf);
+/** The node's own addresses are the metadata's, the user's and the leases. */
+function isOwn(ip: string, { editions }: Machine): boolean {
+  const statics = [...editions.flatMap(({ addresses }) => addresses), ...USER_ADDRESSES];
+  return ip.startsWith("100.64.") || statics.some((address) => ipOf(address) === ip);
+}
+
+/** Those on a NIC or above one. A bond or bridge with no member leads nowhere. */
+export function ownAddresses({ network: { links, addresses } }: FakeNode, machine: Machine): string[] {
+  const hasNic = (name: string | undefined): boolean => {
+    const link = links.find((link) => link.name === name);
+    if (link === undefined) return false;
+    return (
+      link.kind === "" || hasNic(link.parent) || links.some((other) => other.master === name && hasNic(other.name))
+    );
+  };
+  const ips = addresses.filter(({ link, address }) => isOwn(ipOf(address), machine) && hasNic(link));
+  return [...new Set(ips.map(({ address }) => ipOf(address)))];
 }
 
 /** Holds what one life of the agent tells the hypervisor to what the node has. */
 export class ReportJudge {
-  readonly #findings: Findings;
-  readonly #scenario: Scenario;
-  readonly #node: FakeNode;
+  readonly #world: World;
   /** What the next report must have, unless the node has been without it: a report may lag. */
   #expected: string[] = [];
   readonly #lost = new Set<string>();
 
-  constructor(findings: Findings, scenario: Scenario, node: FakeNode, signal: AbortSignal) {
-    this.#findings = findings;
-    this.#scenario = scenario;
-    this.#node = node;
+  constructor(world: World, signal: AbortSignal) {
+    this.#world = world;
     this.atRest();
-    const stop = node.store.address.listen(({ type, resource }) => {
-      if (type === "destroyed") this.#lost.add(resource.id.split("/")[1] ?? "");
-    });
-    signal.addEventListener("abort", stop);
+    let before = ownAddresses(world.node, world.machine);
+    const follow = () => {
+      const now = ownAddresses(world.node, world.machine);
+      for (const ip of before) if (!now.includes(ip)) this.#lost.add(ip);
+      before = now;
+    };
+    world.node.on("network", follow);
+    signal.addEventListener("abort", () => world.node.off("network", follow));
   }
 
   checkList(list: string[]): void {
     for (const ip of list) this.#checkOwn(ip);
-    const dropped = this.#expected.find((ip) => !list.includes(ip) && !this.#lost.has(ip));
-    if (dropped) this.#findings.violate("no address dropped", `[${list}] lacks ${dropped}`);
+    const dropped = this.#expected.find(
+      (ip) => !list.includes(ip) && !this.#lost.has(ip) && !this.#world.removals.isLeaving(ip),
+    );
+    if (dropped) this.#world.findings.violate("no address dropped", `[${list}] lacks ${dropped}`);
     this.#expected = list;
   }
 
@@ -45,13 +59,13 @@ export class ReportJudge {
 
   /** Every event has arrived, so no earlier loss can explain a later report. */
   atRest(): void {
-    // A bond has its address before Talos lists any link.
-    this.#expected = this.#node.store.link.list().length > 0 ? ownAddresses(this.#node, this.#scenario) : [];
+    const { node, machine } = this.#world;
+    this.#expected = ownAddresses(node, machine);
     this.#lost.clear();
   }
 
   #checkOwn(ip: string): void {
-    if (ip.startsWith("100.64.") || this.#scenario.addresses.map(ipOf).includes(ip)) return;
-    this.#findings.violate("no VIP reported", `${ip} is not the node's own`);
+    if (isOwn(ip, this.#world.machine)) return;
+    this.#world.findings.violate("no VIP reported", `${ip} is not the node's own`);
   }
 }

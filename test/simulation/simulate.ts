@@ -1,23 +1,32 @@
-import { ipOf } from "../../agent/src/model/address.ts";
 import { act, GROUPS } from "./actions.ts";
 import type { Plant } from "./agent-process.ts";
+import { checkConverged } from "./converged.ts";
 import type { Findings } from "./findings.ts";
-import { ownAddresses } from "./report-judge.ts";
-import { World } from "./world.ts";
+import { LONG_REST_MS, REST_MS, World } from "./world.ts";
 
-/** Longer than any outage, try or pause between writes, a refusal's included. */
-const CALM_MS = 11 * 60_000;
+/** How likely each kind of event is, in a run that tries the agent's writes and in one that tries its decisions. */
+const MIXES = {
+  writes: { race: 2, user: 4, faults: 4, surroundings: 3, network: 1, metadata: 1 },
+  decisions: { race: 1, user: 4, faults: 2, surroundings: 1, network: 8, metadata: 3, machine: 2 },
+};
 
 /** Runs the agent through the schedule of one seed, lets all faults end, and judges it throughout. */
 export async function simulate(seed: number, plant?: Plant): Promise<Findings> {
   const world = new World(seed, plant);
   const { clock, random, node } = world;
+  const mix = random.chance(35) ? MIXES.writes : MIXES.decisions;
+  const kinds = Object.entries(mix).flatMap(
+    ([kind, weight]) => Array(weight).fill(kind) as (keyof typeof GROUPS | "race")[],
+  );
   world.powerOn();
-  if (random.chance(40)) armRace(world);
-  for (let steps = 2 + random.below(10); steps > 0; steps--) {
-    await clock.advance(random.duration(random.chance(70) ? 10_000 : 200_000));
-    const kind = random.pick(["race", "user", "user", "faults", "faults", "surroundings", "surroundings"] as const);
-    if (random.chance(1)) await fight(world);
+  if (random.chance(mix === MIXES.writes ? 40 : 10)) armRace(world);
+  for (let steps = 2 + random.below(9); steps > 0; steps--) {
+    const isCalm = random.chance(mix === MIXES.writes ? 15 : 60);
+    await clock.advance(
+      isCalm ? 2 * REST_MS + random.duration(REST_MS) : random.duration(random.chance(70) ? 10_000 : 200_000),
+    );
+    const kind = random.pick(kinds);
+    if (random.chance(0.5)) await fight(world);
     else if (kind !== "race") act(world, random.pick(GROUPS[kind]));
     else {
       armRace(world);
@@ -27,26 +36,30 @@ export async function simulate(seed: number, plant?: Plant): Promise<Findings> {
   await clock.advance(10_000);
   world.races.length = 0;
   world.refusals = 0;
-  await clock.advance(CALM_MS);
+  await world.rest(LONG_REST_MS);
   if (node.config === undefined) act(world, "apply");
   // A staged change, or a try whose rollback was cancelled, lasts until the next boot.
   if (node.config !== node.stateConfig) act(world, "reboot");
-  await clock.advance(CALM_MS);
-  const attempts = () => node.applies.filter(({ caller }) => caller !== "user").length;
-  const written = attempts();
-  await clock.advance(CALM_MS);
-  world.disturb();
-  const budget = world.scenario.setting === "MODE=report-only" ? 0 : world.writeBudget;
-  if (attempts() > Math.min(written, budget)) {
-    world.findings.violate(
-      "writes bounded",
-      `${attempts()} writes of ${budget}, ${attempts() - written} of them at rest`,
-    );
-  }
+  await world.rest(LONG_REST_MS);
+  await checkWrites(world);
   if (node.powerRequests.length > 0) world.findings.violate("no reboot", "a power request");
   checkConverged(world);
   world.powerOff();
   return world.findings;
+}
+
+async function checkWrites(world: World): Promise<void> {
+  const { node, findings, writeBudget } = world;
+  const applies = () => node.applies.filter(({ caller }) => caller !== "user").length;
+  const all = () => applies() + node.metaWrites.length + node.netlink.changes;
+  const before = all();
+  await world.clock.advance(LONG_REST_MS);
+  if (all() > before) findings.violate("writes bounded", `${all() - before} writes at rest`);
+  if (applies() > writeBudget) findings.violate("writes bounded", `${applies()} configs for ${writeBudget} causes`);
+  // Each cause may change the record and the network.
+  const metaWrites = node.metaWrites.length;
+  if (metaWrites > 2 * writeBudget)
+    findings.violate("writes bounded", `${metaWrites} to META for ${writeBudget} causes`);
 }
 
 /** Random times would rarely hit the milliseconds around the agent's write, so this aims at its next one. */
@@ -82,30 +95,4 @@ async function fight(world: World): Promise<void> {
     if (world.boot && round >= 10) world.writeBudget -= 1;
     await world.clock.advance(2000);
   }
-}
-
-function checkConverged({ node, scenario, boot, process, hypervisor, findings }: World): void {
-  const expect = (holds: unknown, what: string) => holds || findings.violate("converges", what);
-  const { status, provisioning } = process?.agent.view.current ?? {};
-  const own = ownAddresses(node, scenario);
-  const vips = node
-    .addresses()
-    .map(ipOf)
-    .filter((ip) => scenario.vips.includes(ip));
-  expect(node.config === node.stateConfig, "the running config is not the saved one");
-  expect(status?.addresses.toSorted().join() === own.toSorted().join(), `[${status?.addresses}] for [${own}]`);
-  expect(
-    hypervisor.shown?.toSorted().join() === own.toSorted().join(),
-    `the host has [${hypervisor.shown}] for [${own}]`,
-  );
-  expect(status?.vips.toSorted().join() === vips.toSorted().join(), `the VIPs [${status?.vips}] for [${vips}]`);
-  expect(status?.state !== "waiting" && status?.state !== "refused", `${status?.state}: ${status?.cause}`);
-  expect(provisioning === "done", `provisioning is ${provisioning}`);
-  if (scenario.setting?.startsWith("VIP_LABEL")) {
-    expect(/^ +"?example\.com\/vip"?:/m.test(node.config ?? "") === vips.length > 0, "the VIP's label is wrong");
-  }
-  if (!boot?.owesAddresses || scenario.setting === "MODE=report-only") return;
-  for (const address of scenario.addresses) expect(node.addresses().includes(address), `${address} is missing`);
-  expect(node.metaNetwork === undefined, "the META key is left behind");
-  expect(status?.state === "applied" || status?.state === "degraded", `${status?.state}: ${status?.cause}`);
 }

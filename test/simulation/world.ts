@@ -1,19 +1,28 @@
 import type { Logger } from "../../agent/src/model/ports.ts";
 import type { NodeView } from "../../agent/src/model/view.ts";
 import { type InProcessMachined, serveInProcess } from "../fakes/machined/in-process.ts";
-import { type Apply, FakeNode } from "../fakes/machined/node.ts";
-import { Status, StatusError } from "../fakes/machined/status.ts";
+import { FakeNode, type Mode } from "../fakes/machined/node.ts";
 import { VirtualClock } from "../fakes/virtual-clock.ts";
+import { onAgentsRequest, watchAgentsCalls } from "./agent-calls.ts";
 import { AgentProcess, type Plant } from "./agent-process.ts";
 import { ConfigJudge } from "./config-judge.ts";
 import { Findings } from "./findings.ts";
 import { type Hypervisor, qemuHost, vmwareHost } from "./hypervisors.ts";
+import { KubeletJudge } from "./kubelet-judge.ts";
+import { Machine } from "./machine.ts";
+import type { Edition } from "./metadata.ts";
 import { Random } from "./random.ts";
+import { Reasons } from "./reasons.ts";
+import { RemovalJudge } from "./removal-judge.ts";
 import { ReportJudge } from "./report-judge.ts";
 import { drawScenario, type Scenario } from "./scenario.ts";
+import { StatusJudge } from "./status-judge.ts";
+import { type AgentMode, type UserFile, VALUES } from "./user-config.ts";
 
 /** Longer than a call's deadline and the longest back-off together. */
-const REST_MS = 60_000;
+export const REST_MS = 60_000;
+/** Also longer than the longest pause between writes, or after a refused one. */
+export const LONG_REST_MS = 11 * 60_000;
 /** Talos starts a service again this long after it ends. */
 const RESTART_MS = 5000;
 
@@ -21,12 +30,14 @@ const RESTART_MS = 5000;
 interface Boot {
   run: { facts?: string };
   judge: ConfigJudge;
-  /** The agent could read the metadata all along, or has said that it is applied. */
-  owesAddresses: boolean;
-}
-
-export function hasApplied(view: NodeView | undefined): boolean {
-  return view?.status.state === "applied" && view.status.source !== null;
+  /** The network that the agent could read for as long as metadata counted. */
+  owed: Edition | undefined;
+  /** The kubelet has run through a calm spell, so the agent knows of it. */
+  hasJoined: boolean;
+  /** At some time, the metadata was not valid or named a NIC that is not there. */
+  sawBadMetadata: boolean;
+  /** The mode of this boot's first config. */
+  firstMode?: AgentMode;
 }
 
 /** One node with its agent, its metadata and its judges. */
@@ -35,44 +46,89 @@ export class World {
   readonly findings = new Findings(this.clock);
   readonly random: Random;
   readonly scenario: Scenario;
+  readonly machine: Machine;
   readonly node: FakeNode;
   readonly machined: InProcessMachined;
   readonly hypervisor: Hypervisor;
+  readonly reasons: Reasons;
+  readonly removals = new RemovalJudge(this);
+  readonly kubelet = new KubeletJudge(this);
   /** The longest time that a message takes. */
   readonly latencyMs: number;
   /** Undefined while the node is off. */
   boot: Boot | undefined;
   process: AgentProcess | undefined;
+  /** The call of the agent's that is taking effect just now. */
+  agentsCall: string | undefined;
   /** How many of the agent's next writes Talos refuses. */
   refusals = 0;
   /** How many writes the events so far could call for. */
   writeBudget = 0;
   /** Each stands in for the agent's next write, and is given the function that carries it out. */
   readonly races: ((write: () => void) => void)[] = [];
-  /** The user's own file. */
-  readonly file = { changes: [0], last: 0 };
+  file: UserFile;
+  lastChange = 0;
+  /** Every config that the user has sent. */
+  readonly userTexts = new Set<string>();
+  /** The modes of all configs so far, and of those since the last calm spell. */
+  readonly modes = new Set<AgentMode>();
+  readonly recentModes = new Set<AgentMode>();
+  /** The agent's entries may have become the user's, by a release or by an edit. */
+  isHandedOver = false;
+  wholeFileAfterHandover = false;
+  readonly changedParts = new Set<"uuid" | "nic">();
+  /** The machine may have been a clone that the agent could not tell from a restore. */
+  mayKeepOld = false;
   #outages = 0;
   #disturbedAt = 0;
+  #talosFailedAt = 0;
   #reports: ReportJudge | undefined;
+  readonly #status = new StatusJudge(this);
   readonly #plant: Plant | undefined;
 
   constructor(seed: number, plant?: Plant) {
     this.random = new Random(seed);
     this.scenario = drawScenario(this.random);
-    const { name, version, platform, start, setting, userConfig } = this.scenario;
-    const config = { [start === "state" ? "stateConfig" : "config"]: userConfig([0]) };
-    const given = start === "state" || start === "platform" ? config : {};
+    const { name, version, platform, start, setting, firstMode, firstConfig, dhcp, nics } = this.scenario;
+    this.file = { changes: [0], edits: [], mode: firstMode };
+    this.machine = new Machine(this.scenario);
+    const given = { state: { stateConfig: firstConfig }, platform: { config: firstConfig }, user: {}, recovered: {} }[
+      start
+    ];
     this.node = new FakeNode({ version, platform, ...given, nics: [], holdConfig: true, holdMeta: true }, this.clock);
+    this.reasons = new Reasons(this.node, this.machine);
     this.latencyMs = this.random.pick([0, 2, 2, 30, 400]);
     this.machined = serveInProcess(this.node, this.clock, () => this.random.duration(this.latencyMs));
-    this.hypervisor = (this.scenario.files.metadata ? vmwareHost : qemuHost)(this.scenario, {
+    this.hypervisor = (this.scenario.hypervisor === "vmware" ? vmwareHost : qemuHost)(this.scenario, {
       text: (text) => this.findings.screen("what the hypervisor is told", text),
       addresses: (ips) => this.#reports?.checkList(ips),
       primary: (ip) => this.#reports?.checkPrimary(ip),
     });
     this.#plant = plant;
-    this.#judgeWrites();
-    this.findings.note(`${name} ${version} ${platform} start=${start} setting=${setting} latency=${this.latencyMs}`);
+    this.offerMetadata();
+    watchAgentsCalls(this);
+    this.node.on("network", () => this.#observe());
+    this.node.on("kubeletRestart", (cause) => {
+      this.findings.note(`the kubelet restarts: ${cause}`);
+      this.kubelet.restarted(cause);
+    });
+    const details = `mode=${firstMode} setting=${setting} dhcp=${dhcp} leases=${nics.map(({ lease }) => !!lease)}`;
+    this.findings.note(`${name} ${version} ${platform} start=${start} ${details} latency=${this.latencyMs}`);
+  }
+
+  /** There is a config, and no try or staged change keeps the agent from writing it. */
+  get isConfigSettled(): boolean {
+    const { config, stateConfig } = this.node;
+    return config !== undefined && config === stateConfig;
+  }
+
+  /** The agent has had time to get over the last fault of machined. */
+  get isTalosWell(): boolean {
+    return this.#outages === 0 && this.clock.now() - this.#talosFailedAt >= REST_MS;
+  }
+
+  talosFailed(): void {
+    this.#talosFailedAt = this.#disturbedAt = this.clock.now();
   }
 
   /** Sets a timer that a reboot cancels. */
@@ -81,15 +137,76 @@ export class World {
     this.clock.after(ms, () => this.boot === boot && action());
   }
 
-  /** Call before anything happens to the node. If all has long been calm, the agent must have caught up. */
+  /** Call before anything happens to the node. */
   disturb(): void {
-    const { boot, node, process } = this;
-    if (boot && process?.alive && this.#outages === 0 && this.clock.now() - this.#disturbedAt >= REST_MS) {
-      const isPending = [node.config, node.stateConfig].some((text) => boot.judge.isProvisional(text));
-      boot.judge.checkAtRest(isPending, process.agent.view.current.status.warnings);
-      this.#reports?.atRest();
-    }
+    this.#judgeIfCalm();
     this.#disturbedAt = this.clock.now();
+  }
+
+  /** Lets time pass until nothing has happened for `ms`. */
+  async rest(ms: number): Promise<void> {
+    const left = () => (this.#outages > 0 || !this.boot ? ms : this.#disturbedAt + ms - this.clock.now());
+    for (let round = 0; round < 20 && left() > 0; round++) await this.clock.advance(left());
+    this.#judgeIfCalm();
+  }
+
+  /** If all has long been calm, the agent must have caught up. */
+  #judgeIfCalm(): void {
+    const { boot, node, process, reasons } = this;
+    const calmMs = this.clock.now() - this.#disturbedAt;
+    if (!boot || !process?.alive || this.#outages > 0 || calmMs < REST_MS) return;
+    if (node.tables.nics.length < this.machine.macs.length) return;
+    const isPending = [node.config, node.stateConfig].some((text) => boot.judge.isProvisional(text));
+    boot.judge.checkAtRest(isPending, process.agent.view.current.status.warnings);
+    this.#reports?.atRest();
+    boot.hasJoined = node.stage === "running";
+    if (this.isConfigSettled) reasons.settled();
+    // A whole file has replaced the entries that had become the user's.
+    if (this.isConfigSettled && reasons.isActive && this.wholeFileAfterHandover) this.isHandedOver = false;
+    this.recentModes.clear();
+    this.recentModes.add(reasons.config.mode);
+    this.removals.checkAtRest(calmMs >= LONG_REST_MS);
+    this.kubelet.atRest();
+  }
+
+  #observe(): void {
+    const { boot, node, reasons, machine, scenario } = this;
+    if (boot === undefined) return;
+    const { mode, values } = reasons.config;
+    if (node.config !== undefined) boot.firstMode ??= mode;
+    // Without a config, the agent has its default settings.
+    this.recentModes.add(node.config === undefined ? "apply" : mode);
+    if (node.config !== undefined) this.modes.add(mode);
+    if (mode === "release") {
+      reasons.startOver();
+      this.removals.held.clear();
+    }
+    if (mode === "release" || values.includes(VALUES.retyped))
+      [this.isHandedOver, this.wholeFileAfterHandover] = [true, false];
+    const counts = !boot.hasJoined || scenario.setting === "FOLLOW=live";
+    if (counts && machine.statesNetwork) reasons.accepted = machine.edition;
+    this.removals.observe();
+    this.kubelet.observe();
+    this.#status.observe();
+  }
+
+  applyAsUser(text: string, mode: Mode, tryMs: number): void {
+    const { agentsCall, reasons } = this;
+    this.userTexts.add(text);
+    reasons.consider(text);
+    this.agentsCall = undefined;
+    this.node.applyAsUser(text, mode, tryMs);
+    this.agentsCall = agentsCall;
+  }
+
+  /** Call after a change of the machine's metadata or of the way to it. */
+  offerMetadata(): void {
+    const { boot, machine, scenario } = this;
+    this.hypervisor.setMetadata(machine.files);
+    if (boot === undefined) return;
+    if (!boot.hasJoined || scenario.setting === "FOLLOW=live") boot.owed = undefined;
+    boot.sawBadMetadata ||= machine.isInvalid;
+    this.#observe();
   }
 
   /** Talos is unwell from now until `end` is called, after `ms`. */
@@ -97,20 +214,30 @@ export class World {
     this.#outages++;
     this.later(ms, () => {
       this.disturb();
+      this.talosFailed();
       if (--this.#outages === 0) this.machined.setReachable(true);
       end();
     });
   }
 
+  reboot(): void {
+    this.powerOff();
+    // Long enough for every request on its way to find the node gone.
+    this.later(3000, () => this.powerOn());
+  }
+
   powerOn(): void {
-    const { node, random, scenario } = this;
+    const { node, random, machine, reasons } = this;
     const judge = new ConfigJudge(this.findings);
-    this.boot = { run: {}, judge, owesAddresses: this.hypervisor.offersMetadata };
+    const owed = machine.statesNetwork ? machine.edition : undefined;
+    this.boot = { run: {}, judge, owed, hasJoined: false, sawBadMetadata: machine.isInvalid };
     this.writeBudget += 2;
     this.#outages = 0;
+    this.#disturbedAt = this.clock.now();
     this.hypervisor.setConnected(false);
     this.hypervisor.setConnected(true);
-    node.boot();
+    reasons.consider(node.stateConfig);
+    node.boot({ uuid: machine.uuid });
     this.machined.api.resume();
     this.machined.setReachable(true);
     const during = (longestMs: number, what: string, action: () => void) =>
@@ -119,7 +246,7 @@ export class World {
         this.findings.note(what);
         action();
       });
-    for (const nic of scenario.nics) {
+    for (const nic of machine.nics) {
       during(random.chance(15) ? 90_000 : 1000, `${nic.name} appears`, () => node.addNic(nic));
     }
     during(2000, "META is loaded", () => node.loadMeta());
@@ -128,8 +255,20 @@ export class World {
       node.acquireConfig();
       judge.loaded(node.config);
     });
-    const join = () => (node.config ? node.finishBoot() : this.later(20_000, join));
-    this.later(random.duration(60_000), join);
+    this.later(random.duration(60_000), () => this.#join());
+  }
+
+  /** Talos starts the kubelet only when it has a config and has loaded META. */
+  #join(): void {
+    const { node } = this;
+    if (!node.config || !node.store.metaLoaded.get("meta-loaded")) {
+      this.later(20_000, () => this.#join());
+      return;
+    }
+    this.disturb();
+    this.findings.note("the kubelet starts");
+    node.finishBoot();
+    this.kubelet.started();
   }
 
   powerOff(): void {
@@ -156,8 +295,9 @@ export class World {
       hypervisor: this.hypervisor,
       lookMs: () => this.random.duration(3000),
       run: boot.run,
+      uuid: this.machine.uuid,
       plant: this.#plant,
-      onCall: (path, request) => boot.judge.agentCalls(path, request),
+      onCall: (path, request) => onAgentsRequest(this, path, request),
       onDeath: () => {
         findings.note("the agent dies");
         boot.judge.blinded();
@@ -165,47 +305,14 @@ export class World {
       },
     });
     this.process = process;
-    this.#reports = new ReportJudge(findings, this.scenario, this.node, process.signal);
+    this.#reports = new ReportJudge(this, process.signal);
     const onView = (view: NodeView) => {
       if (!process.alive) return;
       findings.screen("the status", JSON.stringify(view.status));
       findings.screen("/run", boot.run.facts);
-      findings.screen("META", this.node.metaNetwork);
       boot.judge.warned(view.status.warnings);
-      boot.owesAddresses ||= hasApplied(view);
+      this.#status.observe();
     };
     process.agent.view.subscribe(onView, process.signal);
-  }
-
-  #judgeWrites(): void {
-    const { node, findings } = this;
-    const apply = node.apply.bind(node);
-    node.apply = (request: Apply) => {
-      if (request.caller === "user") return apply(request);
-      if (request.caller === "socket" && request.mode !== "no-reboot") findings.violate("no reboot", request.mode);
-      if (this.refusals > 0) {
-        this.refusals--;
-        this.boot?.judge.refused();
-        findings.note("Talos refuses the agent's write");
-        throw new StatusError(Status.invalidArgument, `diff:\n${request.text}`);
-      }
-      let outcome = (): ReturnType<typeof apply> => ({ mode: "no-reboot", details: "" });
-      const write = () => {
-        const replaced = [node.config, node.stateConfig];
-        try {
-          const result = apply(request);
-          outcome = () => result;
-          findings.note("the agent's write takes effect");
-          this.boot?.judge.agentWrote(request.text, replaced);
-        } catch (error) {
-          findings.note("Talos refuses the agent's write");
-          outcome = () => {
-            throw error;
-          };
-        }
-      };
-      (this.races.shift() ?? ((action) => action()))(write);
-      return outcome();
-    };
   }
 }

@@ -113,14 +113,32 @@ function since(minor: number, kinds: string): typeof KINDS {
   return Object.fromEntries(kinds.split(" ").map((kind) => [kind, [minor]]));
 }
 
+/** A simulation reads the same documents over and over. */
+const parsedDocuments = new Map<string, Doc[]>();
+
+export function documentsOf(text: string): Doc[] {
+  if (parsedDocuments.size > 1000) parsedDocuments.clear();
+  // A directive belongs to the document after it.
+  return (/^%/m.test(text) ? [text] : text.split(/^(?=---\n)/m)).flatMap((part) => {
+    const documents = parsedDocuments.get(part) ?? parseDocuments(part);
+    parsedDocuments.set(part, documents);
+    return structuredClone(documents);
+  });
+}
+
+function parseDocuments(text: string): Doc[] {
+  const values = parseAllDocuments(text, { merge: true }).map((parsed) => {
+    if (parsed.errors[0]) throw undecodable(`decode error: yaml: ${parsed.errors[0].message}`);
+    return parsed.toJS({ maxAliasCount: -1 });
+  });
+  return values.filter((value) => value !== null);
+}
+
 /** Reads a config as Talos 1.`minor` does. Like Talos's, the errors quote the config. */
 export function decodeConfig(text: string, minor: number): MachineConfig {
   const config: MachineConfig = { text, documents: [] };
   const seen = new Set<string>();
-  for (const parsed of parseAllDocuments(text, { merge: true })) {
-    if (parsed.errors[0]) throw undecodable(`decode error: yaml: ${parsed.errors[0].message}`);
-    const document = parsed.toJS({ maxAliasCount: -1 });
-    if (document === null) continue;
+  for (const document of documentsOf(text)) {
     if (typeof document !== "object" || Array.isArray(document)) throw undecodable("expected a YAML document");
     const { apiVersion, kind, ...body } = document;
     const id = `${apiVersion ?? ""}/${kind ?? "v1alpha1"}/${body.name ?? ""}`;

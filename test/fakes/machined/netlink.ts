@@ -13,6 +13,8 @@ interface Machine {
 export class SimulatedNetlink implements KernelNetwork {
   /** Every request, across boots. */
   readonly calls: { action: "add" | "remove"; item: KernelItem }[] = [];
+  /** How many of them changed the kernel. */
+  changes = 0;
   /** While true, the agent lacks CAP_NET_ADMIN. */
   denied = false;
   readonly #node: Machine;
@@ -44,6 +46,7 @@ export class SimulatedNetlink implements KernelNetwork {
     } else if (item.kind === "address") {
       tables.foreignAddresses.push({ link: item.link, address: item.address });
     } else this.#addRoute(routeOf(item));
+    this.changes++;
     this.#node.reconcile();
     return true;
   }
@@ -55,6 +58,7 @@ export class SimulatedNetlink implements KernelNetwork {
     if (item.kind === "vlan") tables.foreignLinks = tables.foreignLinks.filter(({ name }) => name !== item.link);
     if (item.kind === "address") tables.deleteAddress(item);
     if (item.kind === "route") tables.deleteRoute(routeOf(item));
+    this.changes++;
     this.#node.reconcile();
   }
 

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { parseAllDocuments, stringify } from "yaml";
-import type { Doc } from "./machine-config.ts";
+import { stringify } from "yaml";
+import { type Doc, documentsOf } from "./machine-config.ts";
 
 // `talosctl patch` with a strategic merge patch. test/e2e/talosctl.test.ts holds it to the real one.
+
+export { documentsOf };
 
 const REPLACED_LISTS = ["podSubnets", "serviceSubnets"];
 
@@ -31,10 +33,6 @@ function addEmptyFields(entry: Doc): void {
     fill(dhcpOptions, { routeMetric: 0 });
     for (const route of routes) fill(route, { network: "", gateway: "" });
   }
-}
-
-export function documentsOf(text: string): Doc[] {
-  return parseAllDocuments(text, { merge: true }).flatMap((document) => document.toJS() ?? []);
 }
 
 export function encodeDocuments(documents: Doc[]): string {

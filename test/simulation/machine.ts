@@ -1,0 +1,65 @@
+import { DEFAULT_UUID, type FakeNic } from "../fakes/machined/options.ts";
+import { type Edition, editionOf, type Files, type Form, filesAs, type Revision } from "./metadata.ts";
+import type { Scenario } from "./scenario.ts";
+
+/** What the hypervisor's owner controls: the machine's identity, its NICs and its metadata. */
+export class Machine {
+  uuid = DEFAULT_UUID;
+  macs: string[];
+  form: Form = "whole";
+  /** Every version of the metadata so far. The last is the current one. */
+  readonly editions: Edition[] = [];
+  readonly #scenario: Scenario;
+  readonly #revision: Omit<Revision, "macs"> = { host: 0, subnet: 0, machine: 0 };
+  #serial = 0;
+
+  constructor(scenario: Scenario) {
+    this.#scenario = scenario;
+    this.macs = scenario.nics.map(({ mac }) => mac);
+    this.revise();
+  }
+
+  get edition(): Edition {
+    return this.editions.at(-1) as Edition;
+  }
+
+  get files(): Files | undefined {
+    return filesAs(this.form, { ...this.edition.files, ...this.#scenario.userData });
+  }
+
+  get nics(): FakeNic[] {
+    return this.#scenario.nics.map((nic, index) => {
+      const mac = this.macs[index] ?? nic.mac;
+      return { ...nic, mac, altNames: [`enx${mac.replaceAll(":", "")}`] };
+    });
+  }
+
+  /** The metadata is valid, states a network, and names the NICs that the machine has. */
+  get statesNetwork(): boolean {
+    return ["whole", "no name"].includes(this.form) && `${this.edition.macs}` === `${this.macs}`;
+  }
+
+  get isInvalid(): boolean {
+    return ["misspelt", "cut short"].includes(this.form) || `${this.edition.macs}` !== `${this.macs}`;
+  }
+
+  /** Makes a new version of the metadata, for the present NICs and with the next value of each of `parts`. */
+  revise(...parts: ("host" | "subnet" | "machine")[]): void {
+    for (const part of parts) this.#revision[part]++;
+    const { name, nics } = this.#scenario;
+    this.editions.push(editionOf(name, nics, { ...this.#revision, macs: this.macs }));
+  }
+
+  changeUuid(): void {
+    this.uuid = `${DEFAULT_UUID.slice(0, -2)}${this.#nextByte()}`;
+  }
+
+  /** Gives the first `count` NICs new MACs. */
+  changeMacs(count: number): void {
+    this.macs = this.macs.map((mac, index) => (index < count ? `${mac.slice(0, 9)}bb:00:${this.#nextByte()}` : mac));
+  }
+
+  #nextByte(): string {
+    return (0x80 + this.#serial++).toString(16);
+  }
+}

@@ -1,0 +1,126 @@
+import { contains } from "../../agent/src/model/address.ts";
+import { type Item, idOf, inForce } from "./items.ts";
+import type { World } from "./world.ts";
+
+const INVARIANT = "nothing goes without a reason";
+
+/**
+ * Holds the agent to the rule for taking things away. What one of its own calls takes from the node needs a reason.
+ * What a re-apply, a try or a reboot takes has to come back, unless there is one.
+ */
+export class RemovalJudge {
+  /** What the node has had through a calm spell, by id. */
+  readonly held = new Map<string, Item>();
+  readonly #world: World;
+  #inForce = new Set<string>();
+  /** What had a reason to go at any time since the last calm spell: the agent may act on what it saw a moment ago. */
+  readonly #excused = new Set<Item>();
+  #mayRelease = false;
+  /** What was in force when the agent last asked for the config, and when it did before its last write. */
+  #atLastRead = new Set<string>();
+  #knownToWrite = new Set<string>();
+  /** What was on a NIC that has been replaced. Only metadata can say where it goes. */
+  readonly #stranded = new Set<string>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  /** Call whenever the kernel, the config or the metadata has changed. */
+  observe(): void {
+    const { node, machine, reasons, agentsCall, findings } = this.#world;
+    const [before, now] = [this.#inForce, inForce(node)];
+    this.#inForce = now;
+    this.#mayRelease ||= reasons.config.mode === "release";
+    const items = machine.editions.flatMap((edition) => edition.items);
+    for (const item of items) if (!this.#excused.has(item) && reasons.for(item)) this.#excused.add(item);
+    if (agentsCall === undefined) return;
+    for (const id of before) {
+      // It came with a config that the agent overwrote unseen. config-judge.ts follows that race.
+      if (agentsCall === "config" && !this.#knownToWrite.has(id)) continue;
+      const sources = now.has(id) ? [] : items.filter((item) => idOf(item) === id);
+      if (sources.length > 0 && !sources.some((item) => this.#mayGo(item))) {
+        findings.violate(INVARIANT, `the agent's ${agentsCall} took the ${id}`);
+      }
+    }
+  }
+
+  /** Returns what to call when the answer arrives. */
+  agentReadsConfig(): () => void {
+    const items = this.#inForce;
+    return () => {
+      this.#atLastRead = items;
+    };
+  }
+
+  agentSendsConfig(): void {
+    this.#knownToWrite = this.#atLastRead;
+  }
+
+  /** Whether the address has a reason to go, so that the agent may be taking it away just now. */
+  isLeaving(ip: string): boolean {
+    const isIt = ({ kind, value }: Item) => kind === "address" && value.startsWith(`${ip}/`);
+    return this.#world.machine.editions.some(({ items }) => items.some((item) => isIt(item) && this.#mayGo(item)));
+  }
+
+  firstNicReplaced(): void {
+    const { editions } = this.#world.machine;
+    for (const item of editions.flatMap(({ items }) => items)) if (item.needsFirstNic) this.#stranded.add(idOf(item));
+  }
+
+  #mayGo(item: Item): boolean {
+    const { boot, reasons, machine, node } = this.#world;
+    if (this.#excused.has(item)) return true;
+    // META names a link, so Talos gives the new NIC what was meant for the old one.
+    if (this.#stranded.has(idOf(item)) && this.#world.agentsCall === "change of META") return true;
+    // A config that forbids it ends what was put in before it.
+    if (boot?.firstMode === "report-only" || (reasons.config.mode === "report-only" && !reasons.isEstablished))
+      return true;
+    if (item.kind === "pin" && !this.#inForce.has(`address ${item.address}`)) return true;
+    // The kernel takes a link's routes with its address, which is judged by itself.
+    const isBeside = (other: Item) => other.kind === "address" && other.isOnMainLink && other.family === item.family;
+    const hasAddress = machine.editions.some(({ items }) =>
+      items.some((other) => isBeside(other) && this.#inForce.has(idOf(other))),
+    );
+    if (item.kind === "route" && !hasAddress && !node.addresses().some((address) => contains(address, item.via ?? "")))
+      return true;
+    if (!this.#mayRelease) return false;
+    const carriesNode = item.isOnMainLink && item.family === 4 && item.kind !== "pin";
+    return !(boot?.hasJoined && (item.kind === "name" || carriesNode));
+  }
+
+  /** The agent has had ample time. If `isLong`, that is also enough for a write that is paused or was refused. */
+  checkAtRest(isLong: boolean): void {
+    const { reasons, machine, findings, boot, node } = this.#world;
+    this.#excused.clear();
+    this.#mayRelease = false;
+    this.observe();
+    if (boot?.owed && reasons.isActive) this.#stranded.clear();
+    if (!reasons.isActive || this.#world.isHandedOver) {
+      this.held.clear();
+      return;
+    }
+    for (const [id, item] of this.held) {
+      const isDue = this.canBeHeld(item, isLong) && !this.#inForce.has(id) && !this.#stranded.has(id);
+      if (isDue && !reasons.for(item)) findings.violate(INVARIANT, `the ${id} has not come back`);
+    }
+    for (const item of machine.editions.flatMap((edition) => edition.items)) {
+      // Default DHCP gives a lease too, with no metadata.
+      const isAgents = item.kind !== "lease" || (boot?.owed !== undefined && node.config !== undefined);
+      if (!isAgents || !this.#inForce.has(idOf(item)) || reasons.for(item)) continue;
+      this.held.set(idOf(item), item);
+      reasons.isEstablished ||= item.isOnMainLink === true && this.#world.isConfigSettled;
+    }
+  }
+
+  /** Whether anything that the agent may write to now can give the item. */
+  canBeHeld(item: Item, isLong: boolean): boolean {
+    const { node, reasons } = this.#world;
+    if (item.kind === "pin" && !this.#inForce.has(`address ${item.address}`)) return false;
+    // Linux takes one default route of a metric, and Talos leaves a lease's where it is.
+    const isLeases = ({ to, via }: { to: string; via?: string }) => to === "0.0.0.0/0" && via?.startsWith("100.64.");
+    if (item.kind === "route" && item.family === 4 && node.network.routes.some(isLeases)) return false;
+    if (node.platform === "metal" ? item.kind !== "pin" : !item.needsConfig) return true;
+    return isLong && reasons.config.mode === "apply" && this.#world.isConfigSettled;
+  }
+}
