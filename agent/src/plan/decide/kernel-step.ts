@@ -44,8 +44,8 @@ export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInp
       : wantedKeys.has(keyOfItem(item)) || (state !== "found" && item.kind !== "mtu" && !isTalos(item)),
   );
   // An entry that is about to be rewritten for new metadata does not have the new items yet, and they stay.
-  const ours = kernelItems(plan.ours.links, snapshot.links);
-  const oursKeys = new Set(isActive ? ours.map(keyOfItem) : []);
+  const ours = isActive ? kernelItems(plan.ours.links, snapshot.links) : [];
+  const oursKeys = new Set(ours.map(keyOfItem));
   const remove = held
     .map(({ item }) => item)
     .filter((item) => !oursKeys.has(keyOfItem(item)) && !isTalos(item))
@@ -64,7 +64,10 @@ export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInp
 
   const kept = new Set([...ours.flatMap(itemsOf), ...plan.planned.share.items]);
   const loses = remove.flatMap(itemsOf).filter((found) => !kept.has(found));
-  const id = inputs.sha256([add, remove].map((items) => items.map(keyOfItem).join()).join(";"));
+  // A route that failed is tried again at once when a lease's route to the same place comes or goes.
+  const places = new Set(add.flatMap((item) => (item.kind === "route" ? `${item.to} ${item.metric}` : [])));
+  const rivals = snapshot.routes.filter(({ to, metric }) => places.has(`${to} ${metric}`));
+  const id = inputs.sha256(JSON.stringify([add.map(keyOfItem), remove.map(keyOfItem), rivals]));
   return { held, action: { type: "kernel", id, add, remove, loses } };
 }
 
