@@ -52,8 +52,9 @@ export function otherHolders(input: StepInput, config: ConfigStep): Holders {
   }
 
   // The first write of the config gives the node everything at once. The other holders follow it.
-  const isFirstWrite =
-    config.progress === "busy" && !failureOf(memory, config.action) && !memory.hadLedger && !hasStoredRecord;
+  // A clone's do not wait: that write may erase the only sign that what they hold is another machine's.
+  const isKnown = memory.hadLedger || hasStoredRecord || plan.isClone;
+  const isFirstWrite = config.progress === "busy" && !failureOf(memory, config.action) && !isKnown;
   // Under report-only, all that is ever done is to end what was put in before the config said so.
   const mayWriteMeta = isReporting ? plan.isForbidden : !isFirstWrite;
   const isConfigReleased = hasConfig
