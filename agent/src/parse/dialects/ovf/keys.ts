@@ -1,5 +1,10 @@
 import { defineKeys } from "../../document/section.ts";
 
+/** A network in single properties. flat.ts has the keys with a number in them. */
+export const FLAT = defineKeys({
+  read: ["ipaddress", "netmask", "gateway", "dns", "domain", "dns.servers", "dns.domains"],
+});
+
 export const OVF = defineKeys({
   read: [
     "instance-id",
@@ -11,6 +16,7 @@ export const OVF = defineKeys({
     "metadata.encoding",
     "userdata",
     "userdata.encoding",
+    ...FLAT.read,
   ],
   quiet: ["talos.config"],
   ignored: ["public-keys", "password", "seedfrom"],
