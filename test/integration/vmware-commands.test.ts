@@ -74,14 +74,14 @@ test("a snapshot is quiesced, and another is aborted", async (t) => {
   }
 });
 
-test("the tools state is told, and programs, files and customization are refused", async (t) => {
+test("the tools state is told, and programs and files are refused", async (t) => {
   const { host, node, request } = await startGuest(t);
   await request("SetGuestInfo  1 ");
   assert.equal(vixProperties(await host.ask(vixRequest(62))).get(4505).value, node.hostname);
   const [startProgram, hgfsPacket] = [185, 84];
   for (const opcode of [startProgram, hgfsPacket]) assert.equal(await host.ask(vixRequest(opcode)), "OK 3025 0 \0");
   assert.equal(await host.ask("f \0\0\0\0\0\0\0\0"), "ERROR Unknown Command");
-  assert.match(await host.ask("deployPkg.begin"), /^ERROR guest customization is not supported/);
-  await request("deployPkg.update.state 3 7 guest customization is not supported");
-  assert.deepEqual(host.guest.capabilities, ["statechange", "softpowerop_retry"]);
+  assert.match(await host.ask("deployPkg.deploy /etc/passwd"), /^ERROR the host has sent no package/);
+  await request("deployPkg.update.state 3 5 the host has sent no package");
+  assert.deepEqual(host.guest.capabilities, ["statechange", "softpowerop_retry", "hgfs_server"]);
 });

@@ -1,11 +1,12 @@
 #!/bin/sh
 # Unpacks Debian's open-vm-tools into _out/peers/open-vm-tools. It is not installed, as its daemon must never meet
 # this machine's own hypervisor: the tests start it in private namespaces, under the stand-in host.
+# gcab makes the cabinets of customization packages.
 set -eu
 target=$(cd "$(dirname "$0")/../.." && pwd)/_out/peers/open-vm-tools
 
 DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends \
-  iproute2 libglib2.0-0 libmspack0 libtirpc3 libxmlsec1-openssl libssl3 mount util-linux
+  gcab iproute2 libglib2.0-0 libmspack0 libtirpc3 libxmlsec1-openssl libssl3 mount util-linux
 
 [ -x "$target/usr/bin/vmtoolsd" ] && exit 0
 work=$(mktemp -d)

@@ -20,6 +20,7 @@ type Channel = (context: Context, signal: AbortSignal) => Promise<void>;
 export interface Channels {
   /** For the metadata sources, which share the VMware channel's connection to the host. */
   readonly getGuestinfo: Vmware["getGuestinfo"];
+  readonly delivery: Vmware["delivery"];
   /** Starts every channel. Resolves when all have ended, and never rejects. */
   run(
     context: Omit<Context, "setStatus">,
@@ -36,6 +37,7 @@ export function openChannels(options: ChannelsOptions): Channels {
   };
   return {
     getGuestinfo: vmware.getGuestinfo,
+    delivery: vmware.delivery,
     async run(context, statusSetter, signal) {
       await Promise.all(
         CHANNEL_NAMES.map((name) =>

@@ -40,13 +40,14 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   const talos = connectTalos({ socketPath: join(root, MACHINED_SOCKET), clock, log }, signal);
   const channels = openChannels({ root, clock, log, qgaListen });
   const nameservers = () => talos.snapshot.current?.nameservers ?? [];
-  const sources = openSources({ root, getGuestinfo: channels.getGuestinfo, nameservers });
+  const sources = openSources({ root, getGuestinfo: channels.getGuestinfo, delivery: channels.delivery, nameservers });
   agent = startAgent(
     {
       talos,
       kernel: openKernelNetwork(),
       search: createSearch(sources, decodeValue),
       onArrival: sources.onArrival,
+      onPush: sources.onPush,
       store: factStore(root, log),
       identity: readIdentity(root),
       environment: Object.entries(process.env).map(([name, value]) => `${name}=${value}`),

@@ -1,5 +1,6 @@
 import { same } from "../model/same.ts";
 import type { Memory } from "../plan/decide/memory.ts";
+import type { PushedMetadata } from "../plan/decide/pushed.ts";
 import type { AcceptedMetadata } from "../plan/decide/source-policy.ts";
 import type { WriteLog } from "./configure/config-writer.ts";
 
@@ -7,6 +8,7 @@ import type { WriteLog } from "./configure/config-writer.ts";
 export interface BootFacts {
   readonly memory?: Memory;
   readonly metadata?: AcceptedMetadata;
+  readonly pushed?: PushedMetadata;
   readonly writes?: WriteLog;
 }
 
@@ -25,12 +27,19 @@ export interface Slot<T> {
 export interface BootStore {
   readonly memory: Slot<Memory>;
   readonly metadata: Slot<AcceptedMetadata | undefined>;
+  readonly pushed: Slot<PushedMetadata | undefined>;
   readonly writes: Slot<WriteLog>;
 }
 
 export function openBootStore(store: FactStore, now: number): BootStore {
   const loaded = store.load();
-  let facts = { memory: { startedAt: now } as Memory, metadata: undefined, writes: {}, ...loaded.facts };
+  let facts = {
+    memory: { startedAt: now } as Memory,
+    metadata: undefined,
+    pushed: undefined,
+    writes: {},
+    ...loaded.facts,
+  };
   // If this run cannot leave a trace, an earlier one may have left none either.
   if (loaded.hasGaps || !store.save(facts)) facts = { ...facts, memory: { ...facts.memory, hasGaps: true } };
   const slot = <Name extends keyof BootFacts>(name: Name): Slot<(typeof facts)[Name]> => ({
@@ -43,5 +52,5 @@ export function openBootStore(store: FactStore, now: number): BootStore {
       store.save(facts);
     },
   });
-  return { memory: slot("memory"), metadata: slot("metadata"), writes: slot("writes") };
+  return { memory: slot("memory"), metadata: slot("metadata"), pushed: slot("pushed"), writes: slot("writes") };
 }

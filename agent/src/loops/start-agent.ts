@@ -7,12 +7,16 @@ import { Cell } from "../runtime/cell.ts";
 import { type FactStore, openBootStore } from "./boot-store.ts";
 import { type ConfigureLoop, startConfigureLoop } from "./configure/configure-loop.ts";
 import { type MetadataLoop, type MetadataState, runMetadataLoop } from "./metadata/metadata-loop.ts";
+import { followPushes, type PushedLoop, type PushedState } from "./metadata/pushed-loop.ts";
 import { observeNode } from "./observe-node.ts";
 import { announceStatus } from "./report/announce-status.ts";
 import { collectChannelReports } from "./report/channel-reports.ts";
 import { startReportLoop } from "./report/report-loop.ts";
 
-export interface AgentPorts extends Pick<MetadataLoop, "search" | "onArrival">, Pick<ConfigureLoop, "identity"> {
+export interface AgentPorts
+  extends Pick<MetadataLoop, "search" | "onArrival">,
+    Pick<PushedLoop, "onPush">,
+    Pick<ConfigureLoop, "identity"> {
   readonly talos: Talos;
   readonly kernel: KernelNetwork;
   readonly store: FactStore;
@@ -36,8 +40,10 @@ export function startAgent(ports: AgentPorts, signal: AbortSignal): Agent {
   const node = observeNode(ports.talos.snapshot, ports.environment, signal);
 
   const metadata = new Cell<MetadataState>({ accepted: boot.metadata.current });
-  const configuring = { ...ports, node, metadata, memory: boot.memory, writes: boot.writes };
+  const pushes = new Cell<PushedState>({ pushed: boot.pushed.current });
+  const configuring = { ...ports, node, metadata, pushes, memory: boot.memory, writes: boot.writes };
   const { outcome, policy } = startConfigureLoop(configuring, signal);
+  followPushes({ ...ports, policy, saved: boot.pushed }, pushes, signal);
   const stopped = runMetadataLoop({ ...ports, policy, saved: boot.metadata }, metadata, signal);
 
   const { channels, statusSetter } = collectChannelReports();

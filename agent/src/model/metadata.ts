@@ -2,8 +2,27 @@ import type { Intent } from "./intent.ts";
 import type { Refusal } from "./result.ts";
 
 /** Every kind of source, in the default order of precedence. */
-export const SOURCE_KINDS = ["guestinfo", "ovf", "cdrom", "disk", "fw_cfg", "smbios", "cmdline"] as const;
+export const SOURCE_KINDS = [
+  "guestinfo",
+  "customization",
+  "ovf",
+  "cdrom",
+  "disk",
+  "fw_cfg",
+  "smbios",
+  "cmdline",
+] as const;
 export type SourceKind = (typeof SOURCE_KINDS)[number];
+
+/**
+ * The sources that the host pushes. No workload can write one, so it counts at any time. It comes only once, so its record
+ * stands in for it from then on.
+ */
+const PUSHED_SOURCES: readonly SourceKind[] = ["customization"];
+
+export function isPushed(kind: SourceKind | undefined): boolean {
+  return kind !== undefined && PUSHED_SOURCES.includes(kind);
+}
 
 /** The files that a source can give. Each has a row in the parser's table of dialects. */
 export type FileName =
@@ -15,6 +34,9 @@ export type FileName =
   /** The value of `guestinfo.metadata`. */
   | "metadata"
   | "ovf-env.xml"
+  /** Single guestinfo keys such as `ipaddress`, as JSON. */
+  | "properties"
+  | "cust.cfg"
   /** `h=` and `i=` of a seed line, as JSON. */
   | "overrides";
 

@@ -1,4 +1,5 @@
 import type { Family, Ip } from "./address.ts";
+import type { DeliveryOutcome } from "./delivery.ts";
 import type { State } from "./status.ts";
 
 /** What the configure flow tells the report flow. Nothing goes the other way. */
@@ -15,6 +16,7 @@ export interface ConfigureOutcome {
   /** The families for which the metadata or the config has a static default route. */
   readonly gateways: readonly Family[];
   readonly redact: readonly string[];
+  readonly delivery?: DeliveryOutcome;
 }
 
 export const STARTING: ConfigureOutcome = {

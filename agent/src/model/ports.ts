@@ -1,3 +1,4 @@
+import type { Delivery } from "./delivery.ts";
 import type { ProbeResult, SourceKind } from "./metadata.ts";
 import type { LogLevel } from "./settings.ts";
 import type { ConfigChange, ConfigState, ConfigVersions, MetaKey, Snapshot } from "./snapshot.ts";
@@ -25,6 +26,8 @@ export interface MetadataSources {
   probe(kinds: readonly SourceKind[], signal: AbortSignal): AsyncIterable<ProbeResult>;
   /** Calls `listener` when a source may have changed, until `signal` aborts. A hint only: a disc inserted in a drive is missed. */
   onArrival(listener: () => void, signal: AbortSignal): void;
+  /** Calls `listener` when the host has pushed a source, which can then be probed. */
+  onPush(listener: (delivery: Pick<Delivery, "kind" | "id">) => void, signal: AbortSignal): void;
 }
 
 export interface Mount {

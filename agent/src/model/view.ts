@@ -1,5 +1,6 @@
 import type { Family } from "./address.ts";
 import type { PerChannel } from "./channel.ts";
+import type { DeliveryOutcome } from "./delivery.ts";
 import type { GuestReport } from "./report.ts";
 import type { Settings } from "./settings.ts";
 import type { Stage } from "./snapshot.ts";
@@ -20,4 +21,6 @@ export interface NodeView {
   readonly officialAgents: PerChannel<boolean>;
   /** The guestinfo keys that the metadata asks to have blanked. */
   readonly redact: readonly string[];
+  /** What has become of the metadata that the host last pushed. */
+  readonly delivery?: DeliveryOutcome;
 }

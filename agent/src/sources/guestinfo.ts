@@ -4,6 +4,7 @@ import type { ProbeResult, SourceFileName } from "../model/metadata.ts";
 import { accept } from "../model/result.ts";
 import { addDecoded, type Collection, emptyCollection, resultOf, sizeLimit } from "./collect.ts";
 import { decodeValue, tooLarge } from "./decode.ts";
+import { readProperties } from "./guestinfo-properties.ts";
 import { isBlank, trimmedText } from "./text.ts";
 
 /** Takes a key without `guestinfo.`. Undefined if it is unset or the machine is not on VMware. */
@@ -26,6 +27,8 @@ export async function readGuestinfo(get: Get): Promise<ProbeResult> {
   const collection = emptyCollection();
   try {
     await collect(collection, get, "metadata", "metadata");
+    const properties = collection.files.metadata || collection.refusal ? undefined : await readProperties(get);
+    if (properties) collection.files.properties = properties;
   } catch (error) {
     return unreadable("metadata", error);
   }
@@ -35,9 +38,10 @@ export async function readGuestinfo(get: Get): Promise<ProbeResult> {
     // Here it is nearly always the machine config, which the agent has no use for.
     collection.warnings.push(`user data is ignored: guestinfo.userdata: ${describeError(error)}`);
   }
+  const { metadata, properties } = collection.files;
   return resultOf(
     "guestinfo",
-    "metadata" in collection.files ? "guestinfo.metadata" : "guestinfo.userdata",
+    metadata ? "guestinfo.metadata" : properties ? "guestinfo" : "guestinfo.userdata",
     collection,
   );
 }

@@ -1,7 +1,10 @@
 import { watchDevices } from "../host/device-watcher.ts";
+import type { Delivery } from "../model/delivery.ts";
 import type { ProbeResult, RawMetadata, SourceKind } from "../model/metadata.ts";
 import type { MetadataSources } from "../model/ports.ts";
+import type { Watched } from "../model/watched.ts";
 import { failed } from "./collect.ts";
+import { readCustomization } from "./customization.ts";
 import { readFwCfg } from "./fw-cfg.ts";
 import { type GetGuestinfo, readGuestinfo, readOvf } from "./guestinfo.ts";
 import { openSeeds, readOverrides } from "./seed/seed.ts";
@@ -12,6 +15,8 @@ export interface SourcesOptions {
   /** The folder that stands for `/`. */
   readonly root: string;
   readonly getGuestinfo: GetGuestinfo;
+  /** What a channel has last received from the host. */
+  readonly delivery?: Watched<Delivery | undefined>;
   /** The node's name servers, for a seed URL with a host name. Without any, `etc/resolv.conf` under `root` is tried. */
   readonly nameservers?: () => readonly string[];
 }
@@ -33,6 +38,7 @@ interface Source {
 
 const SOURCES: Readonly<Record<SourceKind, Source>> = {
   guestinfo: { probe: ({ getGuestinfo, signal }) => readGuestinfo((key) => getGuestinfo(key, signal)) },
+  customization: { probe: async ({ delivery }) => readCustomization(delivery?.current) },
   ovf: { probe: ({ getGuestinfo, signal }) => readOvf((key) => getGuestinfo(key, signal)) },
   cdrom: {
     probe: async ({ root, scanDrives }) => withOverrides(root, (await scanDrives())("cdrom")),
@@ -64,6 +70,7 @@ export function openSources(options: SourcesOptions): MetadataSources {
         yield result;
       }
     },
+    onPush: (listener, signal) => options.delivery?.subscribe((delivery) => delivery && listener(delivery), signal),
     onArrival(listener, signal) {
       for (const watch of new Set(Object.values(SOURCES).map((source) => source.watch))) {
         watch?.(options, listener, signal);

@@ -5,6 +5,7 @@ import { errorCode } from "../model/error.ts";
 import type { ProbeResult } from "../model/metadata.ts";
 import { quote } from "../model/quote.ts";
 import { addDecoded, emptyCollection, failed, refused, resultOf, sizeLimit } from "./collect.ts";
+import { readCustomization } from "./customization.ts";
 import { decodeValue, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
 import { MAX_OVF_BYTES, ovfResult, readGuestinfo } from "./guestinfo.ts";
 import { readShortText } from "./text.ts";
@@ -19,11 +20,13 @@ import { combineVolumes, readLabelledVolumes } from "./volume/volumes.ts";
 const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
 const MAX_VALUE_BYTES = sizeLimit("user-data") * MAX_ENCODING_GROWTH;
 
-/** Reads a folder laid out like a volume or like guestinfo keys, a disk image, or one document. Never rejects. */
+/** Reads a folder laid out like a volume or like guestinfo keys, a disk image, a customization package or one document. Never rejects. */
 export async function readPath(path: string): Promise<ProbeResult> {
   try {
     const stats = statSync(path);
     if (stats.isDirectory()) return await readFolder(path);
+    const customization = stats.isFile() ? await readPackageFile(path) : undefined;
+    if (customization) return customization;
     const image = stats.isFile() || stats.isBlockDevice() ? await readImage(path) : undefined;
     return image ?? readDocument(path);
   } catch (error) {
@@ -47,6 +50,14 @@ async function readFolder(path: string): Promise<ProbeResult> {
   const entries = listFolder(path);
   const keyFile = (key: string) => findEntry(entries, "file", key) ?? findEntry(entries, "file", `guestinfo.${key}`);
   const has = (name: string) => findEntry(entries, "file", name) !== undefined;
+  if (has("cust.cfg")) {
+    const files = new Map<string, Uint8Array>();
+    for (const name of ["cust.cfg", "metadata", "userdata"]) {
+      const bytes = await findEntry(entries, "file", name)?.read(MAX_VALUE_BYTES + 1);
+      if (bytes) files.set(name, bytes);
+    }
+    return readCustomization({ files }, path);
+  }
   // Beside NoCloud's other files, `metadata` is a misspelt `meta-data`.
   if (keyFile("metadata") !== undefined && !has("network-config") && !has("meta-data")) {
     return readGuestinfo(async (key) => keyFile(key)?.read(MAX_VALUE_BYTES + 1));
@@ -58,6 +69,13 @@ async function readFolder(path: string): Promise<ProbeResult> {
   if (result.outcome !== "absent" || [...NOCLOUD_FILES, "meta_data.json"].some(has)) return result;
   const reason = "no metadata here: expected meta-data, network-config, metadata, ovf-env.xml or openstack/latest/";
   return refused({ source: path, reason });
+}
+
+/** Undefined if the file is not a customization package. */
+async function readPackageFile(path: string): Promise<ProbeResult | undefined> {
+  if (readFileStart(path, 15)?.toString("latin1") !== "VMWAREDEPLOYPKG") return undefined;
+  const { MAX_PACKAGE_BYTES, readPackage } = await import("node-vmtools-rpc/customization");
+  return readCustomization(readPackage(readFileStart(path, MAX_PACKAGE_BYTES + 1) ?? new Uint8Array()), path);
 }
 
 /** Undefined if the file is not a disk image. */

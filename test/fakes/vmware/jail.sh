@@ -10,7 +10,7 @@ shift 2
 mkdir -p "$folder/root"
 mount -t tmpfs jail "$folder/root"
 cd "$folder/root"
-mkdir -p usr opt proc dev sbin run var/log plugins/common plugins/vmsvc ".$folder"
+mkdir -p usr opt proc dev sbin run tmp var/log plugins/common plugins/vmsvc ".$folder"
 mount --bind -o ro /usr usr
 mount --bind -o ro "$tools" opt
 mount --bind "$folder" ".$folder"
@@ -23,7 +23,8 @@ cp -L /etc/os-release etc/
 ln -s /proc/mounts etc/mtab
 printf '#!/bin/sh\necho "$*" >>%s/shutdown-calls\n' "$folder" >sbin/shutdown
 chmod +x sbin/shutdown
-for plugin in common/libvix vmsvc/libguestInfo vmsvc/libpowerOps vmsvc/libvmbackup; do
+for plugin in common/libvix common/libhgfsServer \
+  vmsvc/libguestInfo vmsvc/libpowerOps vmsvc/libvmbackup vmsvc/libdeployPkgPlugin; do
   ln -s /opt/usr/lib/x86_64-linux-gnu/open-vm-tools/plugins/$plugin.so plugins/$plugin.so
 done
 

@@ -172,6 +172,8 @@ export class Vmx extends EventEmitter<{ message: [Message] }> {
     const text = request.toString("latin1");
     if (this.options.hardened && !privileged) return Buffer.from("0 Permission denied");
     if (this.options.refuse?.some((prefix) => text.startsWith(prefix))) return Buffer.from("0 Unknown command");
+    if (text.startsWith("deployPkg.update.state 4 103 ")) return Buffer.from("1 queryNicsSupported");
+    if (text.startsWith("deployPkg.update.state 4 104 ")) return Buffer.from("1 connected");
     const [, verb, key = "", value] = /^info-(get|set) ([^ \0]+) ?([^\0]*)/.exec(text) ?? [];
     if (verb === "get") {
       const known = this.#guestinfo.get(key.toLowerCase());

@@ -43,7 +43,10 @@ export class HgfsServer {
     [3, (body) => this.#close(body, 0)],
     [27, (body) => this.#close(body, 8)],
     [7, (body) => this.#stat(nameAt(body, 0), [], 45)],
-    [15, (body) => this.#stat(body.readUInt8(0) & 4 ? body.readUInt32LE(8) : nameAt(body, 12), [TYPE_AND_SIZE, 0], 109)],
+    [
+      15,
+      (body) => this.#stat(body.readUInt8(0) & 4 ? body.readUInt32LE(8) : nameAt(body, 12), [TYPE_AND_SIZE, 0], 109),
+    ],
     [
       31,
       (body) =>

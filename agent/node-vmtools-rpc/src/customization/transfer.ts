@@ -6,7 +6,7 @@ import { type DeployPackage, faultyPackage, readPackage } from "./package.ts";
 import { updateState } from "./states.ts";
 
 /** A host that is silent for this long after a refused packet has given up. */
-const AFTER_REFUSAL_MS = 3000;
+const AFTER_REFUSAL_MS = 2000;
 const ABANDONED_MS = 120_000;
 
 export interface DeployOptions {

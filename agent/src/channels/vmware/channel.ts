@@ -5,6 +5,7 @@ import { same } from "../../model/same.ts";
 import type { ChannelStatus } from "../../model/status.ts";
 import { sleep } from "../../runtime/sleep.ts";
 import { commandHandlers } from "./commands.ts";
+import { type CustomizationOptions, customizationHandlers } from "./customization-loader.ts";
 import { openQuiesce } from "./quiesce.ts";
 import { Reporter } from "./reporter.ts";
 
@@ -38,13 +39,26 @@ async function untilTalosAnswers({ view, clock }: ChannelContext, signal: AbortS
 }
 
 /** Reports to the host and serves its commands until `signal` aborts. */
-export async function runChannel(tools: Vmtools, context: ChannelContext, signal: AbortSignal): Promise<void> {
+export async function runChannel(
+  tools: Vmtools,
+  context: ChannelContext,
+  signal: AbortSignal,
+  deliver: CustomizationOptions["deliver"],
+): Promise<void> {
   await untilTalosAnswers(context, signal);
   let commands: CommandChannel | undefined;
   let shown: unknown;
   const reporter = new Reporter(tools, context, showStatus, signal);
   const quiesce = openQuiesce(tools, context, signal);
-  const handlers = commandHandlers(tools, context, { reporter, quiesce }, signal);
+  let customizationWarning: string | undefined;
+  const setWarning = (warning: string | undefined) => {
+    customizationWarning = warning;
+    showStatus();
+  };
+  const handlers = {
+    ...commandHandlers(tools, context, { reporter, quiesce }, signal),
+    ...customizationHandlers(tools, context, { deliver, setWarning }, signal),
+  };
 
   function currentStatus(): ChannelStatus | undefined {
     if (context.view.current.officialAgents.vmware) {
@@ -64,7 +78,7 @@ export async function runChannel(tools: Vmtools, context: ChannelContext, signal
   /** Setting the status publishes it, which calls this function again. Skipping an equal status ends that loop. */
   function showStatus(): void {
     const status = currentStatus();
-    const { warnings } = reporter;
+    const warnings = [...reporter.warnings, ...(customizationWarning ? [customizationWarning] : [])];
     if (status === undefined || signal.aborted || same(shown, [status, warnings])) return;
     shown = [status, warnings];
     context.setStatus(status, warnings);

@@ -2,7 +2,6 @@ import { answerVix, type CommandHandler, RESET_ANSWER, type Requester, VIX_COMMA
 import type { ChannelContext } from "../../model/ports.ts";
 import { sleep } from "../../runtime/sleep.ts";
 import { FactName } from "./facts.ts";
-import { describeFailure } from "./failure.ts";
 import { toToolsState } from "./guest-description.ts";
 import { powerHandlers } from "./power.ts";
 import type { Quiesce } from "./quiesce.ts";
@@ -11,32 +10,20 @@ import type { Reporter } from "./reporter.ts";
 /** How long a command's answer waits for reports that the host expects first. Short, as pings wait too. */
 const SEND_FIRST_TIMEOUT_MS = 1000;
 
-const NO_CUSTOMIZATION = "guest customization is not supported on Talos; use guestinfo.metadata";
-
-/** The host's commands. All others, the file transfers of HGFS among them, are refused as unknown. */
+/** The host's commands, but for those of a guest customization. All others are refused as unknown. */
 export function commandHandlers(
   rpci: Requester,
   context: ChannelContext,
   { reporter, quiesce }: { readonly reporter: Reporter; readonly quiesce: Quiesce },
   signal: AbortSignal,
 ): Record<string, CommandHandler> {
-  const { view, clock, log, agentVersion } = context;
+  const { view, clock, agentVersion } = context;
 
   async function sendFirst(...names: string[]): Promise<void> {
     const sent = new AbortController();
     void reporter.resend((name) => names.includes(name)).then(() => sent.abort());
     await sleep(clock, SEND_FIRST_TIMEOUT_MS, sent.signal);
   }
-
-  const refuseCustomization: CommandHandler = () => {
-    log.warn(NO_CUSTOMIZATION);
-    // State 3 is "deploying" and error 7 "customization is disabled", which spares the host its time-out.
-    const followUp = () =>
-      void rpci.request(`deployPkg.update.state 3 7 ${NO_CUSTOMIZATION}`, signal).catch((error: unknown) => {
-        log.debug("the host was not told that customization failed", { cause: describeFailure(error) });
-      });
-    return { ok: false, data: NO_CUSTOMIZATION, followUp };
-  };
 
   const hooks = {
     thaw: () => void quiesce.cancel("The guest is shutting down."),
@@ -59,8 +46,6 @@ export function commandHandlers(
       return { ok: true };
     },
     [VIX_COMMAND]: (argument) => answerVix(argument, toToolsState(view.current.report, reporter.os, agentVersion)),
-    "deployPkg.begin": refuseCustomization,
-    "deployPkg.deploy": refuseCustomization,
     ...powerHandlers(rpci, context, hooks, signal),
     ...quiesce.handlers,
   };

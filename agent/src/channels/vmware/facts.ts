@@ -73,9 +73,11 @@ export function toolsFacts(rpci: Requester, version: string, uptimeSeconds: () =
       await rpci.request("vmx.capability.unified_loop toolbox", signal);
     }),
     constant(FactName.capabilities, async (signal) => {
-      // These two end in a space and have no NUL.
+      // The first two end in a space and have no NUL.
       await rpci.request(Buffer.from("tools.capability.statechange "), signal);
       await rpci.request(Buffer.from("tools.capability.softpowerop_retry "), signal);
+      // The host sends a customization package by HGFS.
+      await rpci.request("tools.capability.hgfs_server toolbox 1", signal);
       const { ok } = await rpci.request(`tools.set.version ${UNMANAGED_VERSION}`, signal);
       if (!ok) throw new VmtoolsError("refused", "the host refused the tools version");
     }),

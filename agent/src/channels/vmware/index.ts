@@ -1,13 +1,18 @@
 import { resolve } from "node:path";
 import { dmiSaysVmware, getGuestinfo, openVmtools, type Vmtools, VmtoolsError } from "node-vmtools-rpc";
 import { addonPath } from "../../host/addon.ts";
+import type { Delivery } from "../../model/delivery.ts";
 import type { ChannelContext, Clock, Logger } from "../../model/ports.ts";
+import type { Watched } from "../../model/watched.ts";
+import { Cell } from "../../runtime/cell.ts";
 import { runChannel } from "./channel.ts";
 import { explainingHardening, toAgentError } from "./failure.ts";
 
 export interface Vmware {
   /** Undefined if `guestinfo.KEY` is unset or this is no VMware guest. Rejects if the host refuses or fails. */
   getGuestinfo(key: string, signal: AbortSignal): Promise<Uint8Array | undefined>;
+  /** The last customization package that the host has sent. */
+  readonly delivery: Watched<Delivery | undefined>;
   /** Serves the host until `signal` aborts. Off VMware it returns at once. */
   run(context: ChannelContext, signal: AbortSignal): Promise<void>;
 }
@@ -44,7 +49,9 @@ function detect({ root, clock }: VmwareOptions): Detection {
 export function openVmware(options: VmwareOptions): Vmware {
   let detection: Detection | undefined;
   const detected = () => (detection ??= detect(options));
+  const delivery = new Cell<Delivery | undefined>(undefined);
   return {
+    delivery,
     async getGuestinfo(key, signal) {
       const { tools, failure } = detected();
       try {
@@ -56,7 +63,7 @@ export function openVmware(options: VmwareOptions): Vmware {
     },
     async run(context, signal) {
       const { tools, detail, failure } = detected();
-      if (tools) return runChannel(tools, context, signal);
+      if (tools) return runChannel(tools, context, signal, (received) => delivery.set(received));
       options.log.debug("no VMware host");
       context.setStatus(
         detail === undefined ? { state: "absent" } : { state: "absent", detail },

@@ -1,3 +1,4 @@
+import { isCloudConfig } from "../../model/cloud-config.ts";
 import { memoize } from "../../model/memoize.ts";
 import { accept, type Result } from "../../model/result.ts";
 import { decodeText } from "../../parse/document/text.ts";
@@ -11,4 +12,11 @@ export const buriedConfigIn = memoize((userData: Uint8Array, origin: string): Re
   const buried = text.ok ? recoverConfig(text.value, source) : accept(undefined);
   if (!buried.ok) return buried;
   return buried.value === undefined ? accept(undefined) : readConfig(buried.value);
+});
+
+/** The same for user data that the host pushed. Talos never sees that, so a plain config in it is ours to apply too. */
+export const pushedConfigIn = memoize((userData: Uint8Array, origin: string): Result<MachineConfig | undefined> => {
+  const text = decodeText(userData, origin);
+  const isPlain = text.ok && !isCloudConfig(text.value) && /^["']?machine["']?\s*:/m.test(text.value);
+  return isPlain ? readConfig(text.value) : buriedConfigIn(userData, origin);
 });

@@ -13,8 +13,9 @@ import type { CheckedAction, ConcurrentWrites, Inputs, ObservedNode } from "../.
 import { Cell } from "../../runtime/cell.ts";
 import type { Slot } from "../boot-store.ts";
 import type { MetadataState } from "../metadata/metadata-loop.ts";
+import type { PushedState } from "../metadata/pushed-loop.ts";
 import { settingsUnder } from "../observe-node.ts";
-import { buriedConfigIn } from "./buried-config.ts";
+import { buriedConfigIn, pushedConfigIn } from "./buried-config.ts";
 import { carryOut, type Effects, failureOf } from "./carry-out.ts";
 import { checkConcurrentWrites } from "./config-writer.ts";
 
@@ -23,6 +24,7 @@ const AFTER_FAULT: BackOff = { firstMs: 250, longestMs: 30_000 };
 export interface ConfigureLoop extends Effects, Pick<Inputs, "identity"> {
   readonly node: Watched<ObservedNode>;
   readonly metadata: Watched<MetadataState>;
+  readonly pushes: Watched<PushedState>;
   readonly memory: Slot<Memory>;
   /** The process's environment, as `NAME=value` lines. */
   readonly environment: readonly string[];
@@ -47,12 +49,22 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
     const { identity, sha256 } = loop;
     const node = loop.node.current;
     const { accepted, userData } = loop.metadata.current;
-    const origin =
-      node.snapshot?.stage === "maintenance" && node.settings.recoverConfig
-        ? accepted?.intent?.source.origin
-        : undefined;
-    const buriedConfig = userData && origin !== undefined ? buriedConfigIn(userData, origin) : undefined;
-    return { node, metadata: accepted, buriedConfig, concurrentWrites, identity, outcome: outcome.current, sha256 };
+    const { pushed, userData: pushedData } = loop.pushes.current;
+    const mayRecover = node.snapshot?.stage === "maintenance" && node.settings.recoverConfig;
+    const [origin, pushedOrigin] = [accepted, pushed].map((found) => mayRecover && found?.intent?.source.origin);
+    const buriedConfig = userData && origin ? buriedConfigIn(userData, origin) : undefined;
+    const pushedConfig = pushedData && pushedOrigin ? pushedConfigIn(pushedData, pushedOrigin) : undefined;
+    return {
+      node,
+      metadata: accepted,
+      pushed,
+      buriedConfig,
+      pushedConfig,
+      concurrentWrites,
+      identity,
+      outcome: outcome.current,
+      sha256,
+    };
   }
 
   function step(): void {
@@ -105,7 +117,7 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
     return {};
   }
 
-  for (const input of [loop.node, loop.metadata]) input.subscribe(step, signal);
+  for (const input of [loop.node, loop.metadata, loop.pushes]) input.subscribe(step, signal);
   signal.addEventListener("abort", () => cancelTimer?.(), { once: true });
   step();
   return { outcome, policy };

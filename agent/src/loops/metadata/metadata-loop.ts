@@ -1,5 +1,5 @@
 import { backOffMs } from "../../model/back-off.ts";
-import type { Search, SearchResult } from "../../model/metadata.ts";
+import { isPushed, type Search, type SearchResult } from "../../model/metadata.ts";
 import type { Clock, Logger, MetadataSources } from "../../model/ports.ts";
 import type { Watched } from "../../model/watched.ts";
 import {
@@ -55,7 +55,8 @@ export function runMetadataLoop(loop: MetadataLoop, state: Cell<MetadataState>, 
     if (earlier !== undefined && clock.now() < dueAt) return dueAt - clock.now();
 
     dueAt = Number.POSITIVE_INFINITY;
-    const { userData, ...found } = await loop.search(kinds, signal).finally(() => {
+    const polled = kinds.filter((kind) => !isPushed(kind));
+    const { userData, ...found } = await loop.search(polled, signal).finally(() => {
       // A device that arrived during the search has set the time already.
       dueAt = Math.min(dueAt, clock.now() + backOffMs(searches++, policy.current.isLive ? LIVE_PAUSE : PAUSE));
     });

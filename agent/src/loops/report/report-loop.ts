@@ -101,6 +101,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
       stage: node.snapshot?.stage ?? previous?.stage ?? "unknown",
       officialAgents: keepIfSame(previous?.officialAgents ?? officialAgents, officialAgents),
       redact: keepIfSame(previous?.redact ?? [], outcome.redact),
+      delivery: outcome.delivery,
     };
   };
 

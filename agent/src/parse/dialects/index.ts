@@ -1,9 +1,10 @@
 import type { FileName } from "../../model/metadata.ts";
+import { custCfgDialect } from "./cust-cfg/index.ts";
 import type { Dialect } from "./dialect.ts";
 import { interfacesDialect } from "./interfaces/index.ts";
 import { guestinfoDialect, noCloudDialect, openStackMetaDialect, overridesDialect } from "./meta-data/index.ts";
 import { networkConfigDialect } from "./network-config/index.ts";
-import { ovfDialect } from "./ovf/index.ts";
+import { ovfDialect, propertiesDialect } from "./ovf/index.ts";
 import { userDataDialect } from "./user-data/index.ts";
 
 /**
@@ -12,6 +13,8 @@ import { userDataDialect } from "./user-data/index.ts";
  */
 export const DIALECTS: Readonly<Record<FileName | "interfaces", Dialect>> = {
   "ovf-env.xml": ovfDialect,
+  properties: propertiesDialect,
+  "cust.cfg": custCfgDialect,
   interfaces: interfacesDialect,
   "user-data": userDataDialect,
   "network-config": networkConfigDialect,

@@ -12,6 +12,7 @@ import { withAsked } from "./kernel-step.ts";
 import { whatIsLacking } from "./lacking.ts";
 import { afterSnapshot, type Memory, SETTLE_MS } from "./memory.ts";
 import { ledgerOf, liveNetworkOf, machineOf, planOf, recordSlotOf, sourcePolicyOf } from "./plan-input.ts";
+import { withPushed } from "./pushed.ts";
 import { recoverStep } from "./recover-step.ts";
 import { metadataInUse } from "./source-policy.ts";
 import { LACK_PATIENCE_MS, NIC_PATIENCE_MS, outcomeOf, statusOf } from "./status.ts";
@@ -32,7 +33,7 @@ export function decide(inputs: Inputs, previous: Memory, now: number): Decision 
   const sources = sourcePolicyOf(inputs, memory);
   if (snapshot === undefined) return { memory, actions: [], sources, outcome: inputs.outcome };
 
-  const metadata = metadataInUse(inputs.metadata, sources);
+  const metadata = withPushed(metadataInUse(inputs.metadata, sources), inputs.pushed, sources, snapshot.links);
   const halted = (verdict: Verdict, retryAt?: number): Decision => ({
     // The user's next config may drop the ledger before there is a plan to remember. One that we do not write is stale.
     memory: {

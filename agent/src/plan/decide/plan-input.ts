@@ -3,7 +3,7 @@ import { staticAddresses } from "../../model/link-graph.ts";
 import { memoize } from "../../model/memoize.ts";
 import { nodeAddresses } from "../../model/node-addresses.ts";
 import type { Result } from "../../model/result.ts";
-import { allowedSources, type Settings } from "../../model/settings.ts";
+import type { Settings } from "../../model/settings.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import type { MachineConfig } from "../config/config-text.ts";
 import { type Ledger, readLedger } from "../ledger/ledger.ts";
@@ -12,7 +12,7 @@ import { type NodePlan, type PlanInput, planNode } from "../plan-node.ts";
 import { type RecordSlot, readRecordSlot } from "../record/meta-record.ts";
 import { recall } from "../record/recall.ts";
 import type { Memory } from "./memory.ts";
-import type { SourcePolicy } from "./source-policy.ts";
+import { type SourcePolicy, sourcesUnder } from "./source-policy.ts";
 import type { Inputs } from "./types.ts";
 
 // From a Snapshot to what the planner reads. Most Snapshots differ only in pods' links and routes, which are left out
@@ -81,8 +81,9 @@ export function sourcePolicyOf(inputs: Inputs, memory: Memory): SourcePolicy {
   const { intent } = inputs.metadata ?? {};
   // A release ends the record, and must not make this boot's metadata count for nothing should the user undo it.
   const inUse = memory.hasJoined && !intent?.nameOnly ? intent?.source.kind : undefined;
+  const [record, inLedger] = [memory.record ?? stored(), ledgerOf(inputs)?.source];
   return {
-    kinds: allowedSources(settings, ledgerOf(inputs)?.source ?? binding(memory.record ?? stored()) ?? inUse),
+    ...sourcesUnder(settings, inLedger ?? binding(record) ?? inUse, record?.source ?? inLedger),
     knowsConfig: config !== undefined,
     allowsFirstSearch: !memory.hasGaps || isBeforePods,
     allowsLaterSearch: isBeforePods || (snapshot !== undefined && isLive),

@@ -1,3 +1,4 @@
+import { isPushed } from "../../model/metadata.ts";
 import { describeRefusal } from "../../model/result.ts";
 import { planConfig } from "../plan-config.ts";
 import type { PlanInput } from "../plan-node.ts";
@@ -8,7 +9,7 @@ import { type Facts, waiting } from "./types.ts";
 
 /** Gives a node in maintenance mode the config from its user data, with its name and network in it from the start. */
 export function recoverStep({ inputs, snapshot, settings, memory }: Facts, planInput: PlanInput): ConfigStep {
-  const buried = inputs.buriedConfig;
+  const buried = (isPushed(planInput.intent?.source.kind) ? inputs.pushedConfig : undefined) ?? inputs.buriedConfig;
   // A partial config is the user's own start on this node, and would be replaced.
   const mayRecover =
     settings.mode === "apply" && settings.recoverConfig && snapshot.stage === "maintenance" && !snapshot.config.active;

@@ -1,5 +1,6 @@
-import type { SearchResult, SourceKind } from "../../model/metadata.ts";
+import { isPushed, type SearchResult, SOURCE_KINDS, type SourceKind } from "../../model/metadata.ts";
 import { same } from "../../model/same.ts";
+import { allowedSources, type Settings } from "../../model/settings.ts";
 
 /** The last word of the sources: metadata, a refusal, or neither. It holds no user data. */
 export interface AcceptedMetadata extends Omit<SearchResult, "userData"> {
@@ -15,11 +16,29 @@ export interface AcceptedMetadata extends Omit<SearchResult, "userData"> {
  */
 export interface SourcePolicy {
   readonly kinds: readonly SourceKind[];
+  /** Every kind that the settings allow, best first, whatever is on record. */
+  readonly ranking: readonly SourceKind[];
+  /** The pushed source that the record stands in for. */
+  readonly pushedOnRecord?: SourceKind;
   readonly knowsConfig: boolean;
   /** False if pods may run, and a search may have been made in this boot and forgotten. */
   readonly allowsFirstSearch: boolean;
   readonly allowsLaterSearch: boolean;
   readonly isLive: boolean;
+}
+
+/** The sources to search. `binding` rules out the others. `recorded` may be provisional, and matters if it was pushed. */
+export function sourcesUnder(
+  settings: Settings,
+  binding: SourceKind | undefined,
+  recorded: SourceKind | undefined,
+): Pick<SourcePolicy, "kinds" | "ranking" | "pushedOnRecord"> {
+  const ranking = settings.sources ?? SOURCE_KINDS;
+  const kinds = allowedSources(settings, binding);
+  if (recorded === undefined || !isPushed(recorded) || !ranking.includes(recorded)) return { kinds, ranking };
+  // The search would have ended at that source, were it still there.
+  const reached = ranking.slice(0, ranking.indexOf(recorded) + 1);
+  return { kinds: kinds.filter((kind) => reached.includes(kind)), ranking, pushedOnRecord: recorded };
 }
 
 /** False if the search would have to be made again to say anything about `kinds`. */

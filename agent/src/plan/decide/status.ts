@@ -7,6 +7,7 @@ import { RECOVERY_WARNING } from "../config/recover-config.ts";
 import { isDefaultRoute } from "../machine.ts";
 import type { NodePlan } from "../plan-node.ts";
 import type { ConfigStep } from "./config-step.ts";
+import { deliveryOf } from "./delivery.ts";
 import type { Holders } from "./holders.ts";
 import type { Lack } from "./lacking.ts";
 import { failureOf } from "./memory.ts";
@@ -32,6 +33,10 @@ export interface Findings {
 
 /** What the status says. The worst news wins: a refusal, then a missing address, then trouble with the metadata. */
 export function statusOf(facts: Facts, findings: Findings): ConfigureOutcome {
+  return { ...nodeStatusOf(facts, findings), delivery: deliveryOf(facts, findings) };
+}
+
+function nodeStatusOf(facts: Facts, findings: Findings): ConfigureOutcome {
   const { inputs, memory, now } = facts;
   const plan = findings.planned.ok ? findings.planned.value : undefined;
   const isOverdue = memory.lackingSince !== undefined && now >= memory.lackingSince + LACK_PATIENCE_MS;
@@ -44,7 +49,7 @@ export function statusOf(facts: Facts, findings: Findings): ConfigureOutcome {
   }
   const verdict = (own.state === "refused" ? undefined : metadataTrouble(facts, plan)) ?? own;
   const warnings = [
-    ...(memory.isRecovered ? [RECOVERY_WARNING] : []),
+    ...(memory.isRecovered && inputs.pushed === undefined ? [RECOVERY_WARNING] : []),
     ...(memory.hasGaps && facts.metadata?.kinds.length === 0 ? [SEARCH_SKIPPED] : []),
     ...(plan?.intent?.warnings ?? []),
     ...platformWarnings(facts),
@@ -101,7 +106,7 @@ function platformWarnings({ metadata, snapshot, inputs }: Facts): string[] {
   if (source === undefined || snapshot.platform !== "metal") return [];
   const isVirtual =
     inputs.identity.isVm ||
-    ["guestinfo", "ovf", "fw_cfg"].includes(source) ||
+    ["guestinfo", "customization", "ovf", "fw_cfg"].includes(source) ||
     snapshot.links.some(({ driver }) => /^(?:virtio|vmxnet)/.test(driver ?? ""));
   return isVirtual
     ? [

@@ -11,6 +11,7 @@ import type { ConfigPlan } from "../plan-config.ts";
 import type { NodePlan } from "../plan-node.ts";
 import type { RecordSlot } from "../record/meta-record.ts";
 import type { Memory } from "./memory.ts";
+import type { PushedMetadata } from "./pushed.ts";
 import type { AcceptedMetadata, SourcePolicy } from "./source-policy.ts";
 
 export interface ObservedNode extends NodeState {
@@ -36,6 +37,9 @@ export interface Inputs {
   readonly metadata?: AcceptedMetadata;
   /** The Talos config that the user data holds inside a `#cloud-config`, if it has been looked for. */
   readonly buriedConfig?: Result<MachineConfig | undefined>;
+  readonly pushed?: PushedMetadata;
+  /** The Talos config in the user data that came with `pushed`. */
+  readonly pushedConfig?: Result<MachineConfig | undefined>;
   readonly concurrentWrites?: ConcurrentWrites;
   readonly identity: { readonly uuid?: string; readonly isVm: boolean };
   /** For `plan` without a list of NICs: the Snapshot's links are made up from the metadata. */

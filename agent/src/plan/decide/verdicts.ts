@@ -1,4 +1,5 @@
 import { ipOf } from "../../model/address.ts";
+import { isPushed } from "../../model/metadata.ts";
 import { listSome } from "../../model/quote.ts";
 import { isNothing } from "../../model/wanted.ts";
 import type { ConfigPlan } from "../plan-config.ts";
@@ -28,6 +29,8 @@ export function withConfig(input: StepInput, configPlan: ConfigPlan | undefined,
   if (leftOut.length > 0) return { state: "degraded", cause: leftOut.join(". ") };
   if (keepsConfig ? isNothing(plan.ours) : !configPlan?.after?.edits.length)
     return { state: "nothing-to-do", cause: plan.intent ? "the metadata adds nothing to the config" : NO_METADATA };
+  if (plan.intent === undefined && isPushed(plan.record?.source))
+    return { state: "applied", cause: `the ${plan.record?.source} of an earlier boot stays in force` };
   if (plan.intent === undefined) return { state: "applied", cause: `${NO_METADATA}; what was applied stays` };
   if (plan.intent.network === undefined && plan.ours.links.length > 0)
     return { state: "applied", cause: "the metadata says nothing about the network; what was applied stays" };

@@ -41,7 +41,9 @@ function readCustCfg(draft: IntentDraft, { text, input }: MetadataFile): void {
   const domain = DOMAINNAME && (parseDomainName(textOf(DOMAINNAME)) ?? failValue(DOMAINNAME, "a domain name"));
   if (HOSTNAME) {
     const name = textOf(HOSTNAME);
-    readIdentity(draft, { hostname: domain && !name.includes(".") ? { ...HOSTNAME, value: `${name}.${domain}` } : HOSTNAME });
+    readIdentity(draft, {
+      hostname: domain && !name.includes(".") ? { ...HOSTNAME, value: `${name}.${domain}` } : HOSTNAME,
+    });
   }
   const { NICS } = take("NIC-CONFIG", keys.CUST_NIC_CONFIG);
   if (NICS) readNics(draft.network, NICS, sections);

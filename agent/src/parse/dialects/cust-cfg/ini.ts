@@ -52,6 +52,7 @@ function addEntry(section: Field & { readonly value: Entries }, statement: strin
   }
   const entryKey = number === undefined ? name : String(Number(number));
   const earlier = entries.get(entryKey);
-  if (earlier && earlier.value !== value) fail(at, `this key is a duplicate of line ${earlier.line}, with another value`);
+  if (earlier && earlier.value !== value)
+    fail(at, `this key is a duplicate of line ${earlier.line}, with another value`);
   entries.set(entryKey, { value, line: here.line });
 }

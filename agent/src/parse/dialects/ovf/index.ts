@@ -61,7 +61,12 @@ function readProperties(draft: IntentDraft, properties: Field, macs: readonly Ma
   if (userData) {
     const encoding = userData === given.userdata ? given["userdata.encoding"] : undefined;
     const value = new TextEncoder().encode(textOf(userData));
-    const decoded = draft.decodeValue(value, encoding && textOf(encoding), properties.input.source, LIMITS.userDataBytes);
+    const decoded = draft.decodeValue(
+      value,
+      encoding && textOf(encoding),
+      properties.input.source,
+      LIMITS.userDataBytes,
+    );
     if (decoded.ok) draft.userData = decoded.value;
   }
 }
