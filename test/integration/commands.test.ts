@@ -128,7 +128,16 @@ test("status prints the service's state as text and as JSON, or says that it has
   assert.equal(await agent.stop(), 0);
   assert.match(run("status", "--root", root.path).stdout, /^state: +applied\n(?:.*\n)*addresses: 192\.0\.2\.21\n/);
   const status = JSON.parse(run("status", "--json", "--root", root.path).stdout);
-  assert.deepEqual(Object.keys(status), ["state", "cause", "source", "addresses", "vips", "channels", "warnings"]);
+  assert.deepEqual(Object.keys(status), [
+    "state",
+    "cause",
+    "source",
+    "addresses",
+    "vips",
+    "channels",
+    "warnings",
+    "sources",
+  ]);
   const missing = run("status", "--root", folder);
   assert.deepEqual([missing.status, /has not run in this boot/.test(missing.stderr)], [1, true]);
 });

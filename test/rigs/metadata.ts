@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { globSync } from "node:fs";
 import { join } from "node:path";
-import { intentJson } from "../../agent/src/cli/offline/inspect-json.ts";
 import { matchLinks } from "../../agent/src/match/match-links.ts";
+import { intentJson } from "../../agent/src/model/intent-json.ts";
 import { describeRefusal } from "../../agent/src/model/result.ts";
 import { parseMetadata } from "../../agent/src/parse/index.ts";
 import { decodeValue } from "../../agent/src/sources/decode.ts";

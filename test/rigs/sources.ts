@@ -25,15 +25,18 @@ export function scratchSources(t: TestContext, nameservers: readonly string[] = 
   const searchSources = createSearch(sources, decodeValue);
   const look = (kinds: readonly SourceKind[] = SOURCE_KINDS) =>
     chooseSource(sources.probe(kinds, t.signal), (raw) => parseSource(raw, decodeValue).content);
-  const search = (kinds: readonly SourceKind[] = SOURCE_KINDS) => searchSources(kinds, t.signal);
-  return { root, guestinfo, sources, look, search };
+  /** A search, with what it made of each source. */
+  const survey = (kinds: readonly SourceKind[] = SOURCE_KINDS) => searchSources(kinds, t.signal);
+  const search = (kinds?: readonly SourceKind[]) => survey(kinds).then(({ sources: _, clue: __, ...result }) => result);
+  return { root, guestinfo, sources, look, search, survey };
 }
 
 /** What a look found, with the files as text. */
 export function found(look: ProbeResult) {
   assert.ok(look.outcome === "found", JSON.stringify(look));
   const files = Object.entries(look.raw.files).map(([name, bytes]) => [name, Buffer.from(bytes).toString()]);
-  return { ...look.raw, files: Object.fromEntries(files) };
+  const { encodings: _, ...raw } = look.raw;
+  return { ...raw, files: Object.fromEntries(files) };
 }
 
 export function refusal(look: ProbeResult): string {

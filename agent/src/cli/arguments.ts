@@ -14,7 +14,8 @@ const ROOT = ["DIR", "look for /dev, /sys, /proc, /run and the machined socket u
 const JSON_OUTPUT = ["", "print JSON"] as const;
 const LINKS = ["FILE", "the machine's NICs: a links.json, or `talosctl get links -o json` or `-o yaml`"] as const;
 const SOURCE_HELP =
-  "SOURCE is a folder, an ISO9660 or FAT image, or one metadata file. Without it, this machine's channels are read.";
+  "SOURCE is a folder, an ISO9660 or FAT image, one metadata file, a .vmx, the output of `govc vm.info -e`, a Kubernetes\n" +
+  "Secret, or - for standard input. Without it, this machine's channels are read.";
 
 const COMMANDS = {
   run: {
@@ -33,7 +34,10 @@ const COMMANDS = {
     summary: "Show what the agent would write to a machine config on a node's first boot.",
     takesSource: true,
     options: {
-      config: ["FILE", "the machine config, or - for standard input"],
+      config: [
+        "FILE",
+        "the machine config, or `talosctl get machineconfig -o yaml` or `-o json`; - for standard input",
+      ],
       links: LINKS,
       "talos-version": ["V", "the node's Talos version (default: the oldest that can read the config)"],
       output: [

@@ -1,12 +1,8 @@
 import type { Logger } from "../model/ports.ts";
+import { printable } from "../model/quote.ts";
 import type { LogLevel } from "../model/settings.ts";
 
 const LEVELS: readonly LogLevel[] = ["debug", "info", "warn", "error"];
-
-/** Escapes what could start a new line or steer a terminal, so that text from metadata stays text. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
-}
 
 /** Writes `level message key=value ...` lines. Talos adds the time and the service's name. */
 export function createLogger(

@@ -1,5 +1,6 @@
 import type { Intent } from "./intent.ts";
 import type { Refusal } from "./result.ts";
+import type { SourceStatuses } from "./source-status.ts";
 
 /** Every kind of source, in the default order of precedence. */
 export const SOURCE_KINDS = [
@@ -43,13 +44,24 @@ export type FileName =
 /** Also a file that `meta_data.json` points to, and a `document` of unknown dialect that was named on the command line. */
 export type SourceFileName = FileName | `content/${string}` | "document";
 
+export type StoredEncoding = "base64" | "loose base64" | "gzip" | "gzip+base64";
+
 /** The bytes of a source, with base64 and gzip removed. Only the parser says what they mean. */
 export interface RawMetadata {
   readonly kind: SourceKind;
   /** Where it was found, for messages: `guestinfo.metadata`, `/dev/sr0`. */
   readonly origin: string;
   readonly files: { readonly [Name in SourceFileName]?: Uint8Array };
+  /** How the metadata files were stored, where that was not as plain text. */
+  readonly encodings?: { readonly [Name in SourceFileName]?: StoredEncoding };
   readonly warnings?: readonly string[];
+}
+
+/** A medium that was looked at and does not count. */
+export interface PassedOver {
+  readonly reason: string;
+  /** It seems to be meant as metadata. */
+  readonly isClue?: boolean;
 }
 
 /** The result of reading one kind of source. */
@@ -68,6 +80,7 @@ export type ProbeResult = (
 ) & {
   /** Why some disks could not be read. They are most likely unrelated, so they do not end the search. */
   readonly diskFaults?: readonly string[];
+  readonly passedOver?: readonly PassedOver[];
 };
 
 /** What a search of the sources gave. With none of `intent`, `refusal` and `unreadable`, there is no metadata. */
@@ -78,6 +91,10 @@ export interface SearchResult {
   readonly refusal?: Refusal;
   /** Why a source could not be read. A later search may succeed. */
   readonly unreadable?: string;
+  /** What the search made of each kind that it was given. */
+  readonly sources?: SourceStatuses;
+  /** Why a medium that seems to be meant as metadata was passed over. */
+  readonly clue?: string;
 }
 
 /** Searches `kinds` in order. Never rejects unless aborted. */

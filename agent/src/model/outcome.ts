@@ -1,5 +1,7 @@
 import type { Family, Ip } from "./address.ts";
 import type { DeliveryOutcome } from "./delivery.ts";
+import type { MatchedIntent } from "./intent.ts";
+import type { SourceStatuses } from "./source-status.ts";
 import type { State } from "./status.ts";
 
 /** What the configure flow tells the report flow. Nothing goes the other way. */
@@ -7,6 +9,9 @@ export interface ConfigureOutcome {
   readonly state: State;
   readonly cause: string;
   readonly source: string | null;
+  readonly sources: SourceStatuses;
+  /** What the metadata in use means on this machine. */
+  readonly intent?: MatchedIntent;
   readonly warnings: readonly string[];
   /** The node is through this boot's first pass. */
   readonly settled: boolean;
@@ -23,6 +28,7 @@ export const STARTING: ConfigureOutcome = {
   state: "waiting",
   cause: "for the Talos API",
   source: null,
+  sources: {},
   warnings: [],
   settled: false,
   metadataRefused: false,

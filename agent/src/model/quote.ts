@@ -6,6 +6,11 @@ export function quote(text: string): string {
   return asciiJson(shown);
 }
 
+/** Escapes what could start a new line or steer a terminal, so that text from metadata stays text. */
+export function printable(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}
+
 /** JSON in printable ASCII alone. */
 export function asciiJson(value: unknown): string {
   return JSON.stringify(value).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);

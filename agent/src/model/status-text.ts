@@ -1,3 +1,4 @@
+import { describeSources } from "./source-status.ts";
 import type { Status } from "./status.ts";
 
 /** The status as `talos-guest-agent status` prints it, on the node and through the hypervisor. */
@@ -12,6 +13,7 @@ export function formatStatus(status: Status): string {
       name,
       detail === undefined ? state : `${state} (${detail})`,
     ]),
+    ...describeSources(status.sources).map((line) => ["sources", line]),
     ...status.warnings.map((warning) => ["warning", warning]),
   ];
   return rows.map(([label, value]) => `${`${label}:`.padEnd(11)}${value}\n`).join("");

@@ -1,5 +1,6 @@
 import type { Ip } from "./address.ts";
 import type { ChannelName } from "./channel.ts";
+import type { SourceStatuses } from "./source-status.ts";
 
 export type State = "waiting" | "applied" | "nothing-to-do" | "degraded" | "refused";
 
@@ -19,4 +20,6 @@ export interface Status {
   readonly vips: readonly Ip[];
   readonly channels: Readonly<Record<ChannelName | "talos", ChannelStatus>>;
   readonly warnings: readonly string[];
+  /** Every kind of source, in the order of the search. Empty until Talos first answers. */
+  readonly sources: SourceStatuses;
 }

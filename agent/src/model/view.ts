@@ -1,6 +1,7 @@
 import type { Family } from "./address.ts";
 import type { PerChannel } from "./channel.ts";
 import type { DeliveryOutcome } from "./delivery.ts";
+import type { MatchedIntent } from "./intent.ts";
 import type { GuestReport } from "./report.ts";
 import type { Settings } from "./settings.ts";
 import type { Stage } from "./snapshot.ts";
@@ -13,6 +14,8 @@ export interface NodeView {
   /** The families for which the metadata or the config has a static default route, in the kernel yet or not. */
   readonly gateways: readonly Family[];
   readonly status: Status;
+  /** What the metadata in use means on this machine. It holds no user data. */
+  readonly intent?: MatchedIntent;
   /** The answer to `cloud-init status`. */
   readonly provisioning: "running" | "done" | "error";
   readonly settings: Settings;

@@ -1,9 +1,9 @@
 import { isCloudConfig } from "../model/cloud-config.ts";
 import { AgentError, describeError } from "../model/error.ts";
 import { LIMITS } from "../model/limits.ts";
-import type { ProbeResult, SourceFileName, SourceKind } from "../model/metadata.ts";
+import type { ProbeResult, SourceFileName, SourceKind, StoredEncoding } from "../model/metadata.ts";
 import { describeRefusal, type Refusal, type Result } from "../model/result.ts";
-import { inflateIfGzip, peekValue, tooLarge } from "./decode.ts";
+import { encodingOf, inflateIfGzip, peekValue, tooLarge } from "./decode.ts";
 import { isBlank } from "./text.ts";
 
 export const ABSENT: ProbeResult = { outcome: "absent" };
@@ -25,12 +25,13 @@ export function sizeLimit(name: SourceFileName): number {
 /** A source's files, as they are gathered. */
 export interface Collection {
   readonly files: { [Name in SourceFileName]?: Uint8Array };
+  readonly encodings: { [Name in SourceFileName]?: StoredEncoding };
   readonly warnings: string[];
   refusal?: Refusal;
 }
 
 export function emptyCollection(): Collection {
-  return { files: {}, warnings: [] };
+  return { files: {}, encodings: {}, warnings: [] };
 }
 
 /** Adds the outcome of decoding `stored`. A blank file is left out. */
@@ -42,6 +43,7 @@ export function addDecoded(
 ): void {
   if (decoded.ok) {
     if (!isBlank(decoded.value)) collection.files[name] = decoded.value;
+    if (decoded.value !== stored && name !== "user-data") collection.encodings[name] = encodingOf(stored);
   } else if (name === "user-data" && decoded.refusal.code !== "too-large" && !isCloudConfig(peekValue(stored))) {
     // Only a #cloud-config means anything to the agent. Damage to other user data must not cost the node its address.
     collection.warnings.push(`user data is ignored: ${describeRefusal(decoded.refusal)}`);
@@ -61,8 +63,9 @@ export function addFile(collection: Collection, name: SourceFileName, stored: Ui
   );
 }
 
-export function resultOf(kind: SourceKind, origin: string, { files, warnings, refusal }: Collection): ProbeResult {
+export function resultOf(kind: SourceKind, origin: string, collection: Collection): ProbeResult {
+  const { files, encodings, warnings, refusal } = collection;
   if (refusal !== undefined) return refused(refusal);
   if (Object.keys(files).length === 0) return ABSENT;
-  return { outcome: "found", raw: { kind, origin, files, ...(warnings.length > 0 && { warnings }) } };
+  return { outcome: "found", raw: { kind, origin, files, encodings, ...(warnings.length > 0 && { warnings }) } };
 }

@@ -1,4 +1,5 @@
 import { errorCode } from "../model/error.ts";
+import type { StoredEncoding } from "../model/metadata.ts";
 import { quote } from "../model/quote.ts";
 import { accept, type Result, refuse } from "../model/result.ts";
 import { trimmedText } from "./text.ts";
@@ -37,6 +38,14 @@ export function decodeValue(
     return refuse({ source, reason: `the encoding is ${quote(name)}, but the data is not gzip; use base64` });
   }
   return inflateIfGzip(decoded.value, source, limit);
+}
+
+/** How a value that is not plain text is stored. `loose base64` has spaces, quotation marks or the URL-safe alphabet. */
+export function encodingOf(stored: Uint8Array): StoredEncoding {
+  if (isGzip(stored)) return "gzip";
+  const text = Buffer.from(stored).toString("latin1");
+  if (/^\W*H4sI/.test(text)) return "gzip+base64";
+  return /[^A-Za-z0-9+/=\r\n]/.test(text) ? "loose base64" : "base64";
 }
 
 export function isGzip(bytes: Uint8Array): boolean {

@@ -1,38 +1,76 @@
-import { closeSync, openSync, readdirSync, statSync } from "node:fs";
+import { closeSync, createReadStream, openSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { readFileStart } from "../host/kernel-files.ts";
 import { errorCode } from "../model/error.ts";
 import type { ProbeResult } from "../model/metadata.ts";
 import { quote } from "../model/quote.ts";
 import { addDecoded, emptyCollection, failed, refused, resultOf, sizeLimit } from "./collect.ts";
 import { readCustomization } from "./customization.ts";
-import { decodeValue, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
+import { decodeValue, describeSize, isGzip, MAX_ENCODING_GROWTH } from "./decode.ts";
 import { MAX_OVF_BYTES, ovfResult, readGuestinfo } from "./guestinfo.ts";
 import { readShortText } from "./text.ts";
 import { readerOf } from "./volume/device.ts";
 import { inflateImage } from "./volume/gzipped-image.ts";
 import { openVolumes, type PlacedVolume } from "./volume/image/open.ts";
-import type { Entry } from "./volume/image/volume.ts";
+import type { Entry, ReadAt } from "./volume/image/volume.ts";
 import { NOCLOUD_FILES, readConfigDrive, readNoCloud } from "./volume/layouts.ts";
 import { findEntry } from "./volume/names.ts";
 import { combineVolumes, readLabelledVolumes } from "./volume/volumes.ts";
 
-const MAX_DOCUMENT_BYTES = sizeLimit("document") * MAX_ENCODING_GROWTH;
 const MAX_VALUE_BYTES = sizeLimit("user-data") * MAX_ENCODING_GROWTH;
+/** Another program's output may hold both user data and metadata, encoded. */
+const MAX_EXPORT_BYTES = MAX_VALUE_BYTES + sizeLimit("document") * MAX_ENCODING_GROWTH;
+/** A pipe cannot be read at an offset, so all of an image that comes through one is held in memory. */
+export const MAX_STREAM_BYTES = 64 * 2 ** 20;
 
-/** Reads a folder laid out like a volume or like guestinfo keys, a disk image, a customization package or one document. Never rejects. */
-export async function readPath(path: string): Promise<ProbeResult> {
+/** Reads a file in which another program has wrapped metadata. Undefined if it is not such a file. */
+type ReadExport = (bytes: Uint8Array, origin: string) => Promise<ProbeResult | undefined>;
+
+interface Medium {
+  readonly origin: string;
+  readonly read: ReadAt;
+  stream(): Readable;
+}
+
+/**
+ * Reads a folder laid out like a volume or like guestinfo keys, a disk image, a customization package or one document.
+ * Never rejects.
+ */
+export async function readPath(path: string, readExport?: ReadExport): Promise<ProbeResult> {
   try {
     const stats = statSync(path);
     if (stats.isDirectory()) return await readFolder(path);
-    const customization = stats.isFile() ? await readPackageFile(path) : undefined;
-    if (customization) return customization;
-    const image = stats.isFile() || stats.isBlockDevice() ? await readImage(path) : undefined;
-    return image ?? readDocument(path);
+    const binary = stats.isFile() || stats.isBlockDevice() ? await readBinaryFile(path) : undefined;
+    if (binary !== undefined) return binary;
+    const stored = readFileStart(path, MAX_EXPORT_BYTES + 1) ?? new Uint8Array();
+    return await readDocument(stored, readShortText(`${path}.encoding`), path, readExport);
   } catch (error) {
     return errorCode(error) === "ENOENT"
       ? { outcome: "unreadable", cause: `${path}: no such file or folder` }
       : failed(path, error);
+  }
+}
+
+/** Like `readPath`, for the bytes of one file. */
+export async function readBytes(bytes: Uint8Array, origin: string, readExport?: ReadExport): Promise<ProbeResult> {
+  if (bytes.length > MAX_STREAM_BYTES)
+    return refused({ source: origin, reason: `it is larger than the limit of ${describeSize(MAX_STREAM_BYTES)}` });
+  try {
+    const read: ReadAt = async (offset, length) => bytes.subarray(offset, offset + length);
+    const binary = await readBinary({ origin, read, stream: () => Readable.from([bytes]) });
+    return binary ?? (await readDocument(bytes, undefined, origin, readExport));
+  } catch (error) {
+    return failed(origin, error);
+  }
+}
+
+async function readBinaryFile(path: string): Promise<ProbeResult | undefined> {
+  const descriptor = openSync(path, "r");
+  try {
+    return await readBinary({ origin: path, read: readerOf(descriptor), stream: () => createReadStream(path) });
+  } finally {
+    closeSync(descriptor);
   }
 }
 
@@ -71,27 +109,18 @@ async function readFolder(path: string): Promise<ProbeResult> {
   return refused({ source: path, reason });
 }
 
-/** Undefined if the file is not a customization package. */
-async function readPackageFile(path: string): Promise<ProbeResult | undefined> {
-  if (readFileStart(path, 15)?.toString("latin1") !== "VMWAREDEPLOYPKG") return undefined;
-  const { MAX_PACKAGE_BYTES, readPackage } = await import("node-vmtools-rpc/customization");
-  return readCustomization(readPackage(readFileStart(path, MAX_PACKAGE_BYTES + 1) ?? new Uint8Array()), path);
-}
-
-/** Undefined if the file is not a disk image. */
-async function readImage(path: string): Promise<ProbeResult | undefined> {
-  const descriptor = openSync(path, "r");
-  try {
-    const readFile = readerOf(descriptor);
-    const head = await readFile(0, 4096);
-    if (isGzip(head) && !startsLikeImage(head)) return undefined;
-    const volumes = await openVolumes(isGzip(head) ? await inflateImage(path) : readFile, { partitions: true });
-    if (volumes.length > 0) return await chooseVolume(path, volumes);
-    if (!isGzip(head) && !hasZeroRun(head)) return undefined;
-    return refused({ source: path, reason: "it is neither text nor a raw image with an ISO9660 or FAT volume" });
-  } finally {
-    closeSync(descriptor);
+/** Undefined if the file is neither a customization package nor a disk image. */
+async function readBinary({ origin, read, stream }: Medium): Promise<ProbeResult | undefined> {
+  const head = await read(0, 4096);
+  if (Buffer.from(head).toString("latin1").startsWith("VMWAREDEPLOYPKG")) {
+    const { MAX_PACKAGE_BYTES, readPackage } = await import("node-vmtools-rpc/customization");
+    return readCustomization(readPackage(await read(0, MAX_PACKAGE_BYTES + 1)), origin);
   }
+  if (isGzip(head) && !startsLikeImage(head)) return undefined;
+  const volumes = await openVolumes(isGzip(head) ? await inflateImage(stream()) : read, { partitions: true });
+  if (volumes.length > 0) return chooseVolume(origin, volumes);
+  if (!isGzip(head) && !hasZeroRun(head)) return undefined;
+  return refused({ source: origin, reason: "it is neither text nor a raw image with an ISO9660 or FAT volume" });
 }
 
 /** Every image format starts with padding, and no text has it, not even UTF-32. */
@@ -119,10 +148,15 @@ async function chooseVolume(path: string, volumes: readonly PlacedVolume[]): Pro
   return combineVolumes(results, kind);
 }
 
-function readDocument(path: string): ProbeResult {
-  const stored = readFileStart(path, MAX_DOCUMENT_BYTES + 1) ?? new Uint8Array();
-  const encoding = readShortText(`${path}.encoding`);
+async function readDocument(
+  stored: Uint8Array,
+  encoding: string | undefined,
+  origin: string,
+  readExport: ReadExport | undefined,
+): Promise<ProbeResult> {
+  const exported = stored.length > MAX_EXPORT_BYTES ? undefined : await readExport?.(stored, origin);
+  if (exported !== undefined) return exported;
   const collection = emptyCollection();
-  addDecoded(collection, "document", stored, decodeValue(stored, encoding, path, sizeLimit("document")));
-  return resultOf("cdrom", path, collection);
+  addDecoded(collection, "document", stored, decodeValue(stored, encoding, origin, sizeLimit("document")));
+  return resultOf("cdrom", origin, collection);
 }

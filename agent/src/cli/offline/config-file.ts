@@ -1,10 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { readFileSync } from "node:fs";
 import { readFileStart } from "../../host/kernel-files.ts";
 import { describeError } from "../../model/error.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
 import { bytesToText } from "../../model/text.ts";
 import { type MachineConfig, readConfig } from "../../plan/config/config-text.ts";
+import { readConfigResource } from "./config-resource.ts";
+import { isStandardInput, readStandardInput } from "./standard-input.ts";
 
 /** The largest message that Talos's API takes. */
 const MOST_MIB = 32;
@@ -16,23 +17,37 @@ const SLIPS: readonly (readonly [RegExp, string])[] = [
   [/\u00a0/, "it has a non-breaking space"],
 ];
 
-/** Reads the machine config at `path`, or on standard input if that is `-`. */
-export function readConfigFile(path: string): Result<MachineConfig> {
+export interface ConfigFile {
+  readonly config: MachineConfig;
+  readonly warnings: readonly string[];
+}
+
+/** Reads a machine config, plain or as talosctl prints it, at `path` or on standard input if that is `-`. */
+export async function readConfigFile(path: string): Promise<Result<ConfigFile>> {
+  const limit = MOST_MIB * 2 ** 20;
   let bytes: Uint8Array | undefined;
   try {
-    bytes = path === "-" ? readFileSync(0) : readFileStart(path, MOST_MIB * 2 ** 20 + 1);
+    bytes = isStandardInput(path) ? await readStandardInput(limit) : readFileStart(path, limit + 1);
   } catch (error) {
     return refuse({ source: path, reason: `cannot be read (${describeError(error)})` });
   }
   if (bytes === undefined) return refuse({ source: path, reason: "no such file" });
-  if (bytes.length > MOST_MIB * 2 ** 20)
-    return refuse({ source: path, reason: `over Talos's limit of ${MOST_MIB} MiB` });
+  if (bytes.length > limit) return refuse({ source: path, reason: `over Talos's limit of ${MOST_MIB} MiB` });
   const text = exactText(bytes, path);
   if (!text.ok) return text;
-  const config = readConfig(text.value);
+  const resource = readConfigResource(text.value, path);
+  if (resource?.ok === false) return resource;
+  const config = parseConfig(resource?.value.text ?? text.value);
+  if (config.ok) return accept({ config: config.value, warnings: resource?.value.warnings ?? [] });
+  // The lines are counted within the resource's spec.
+  return resource === undefined ? config : refuse({ ...config.refusal, source: `${path}: spec` });
+}
+
+function parseConfig(text: string): Result<MachineConfig> {
+  const config = readConfig(text);
   if (config.ok || config.refusal.line === undefined) return config;
   const { line, reason } = config.refusal;
-  const faulty = text.value.split("\n")[line - 1] ?? "";
+  const faulty = text.split("\n")[line - 1] ?? "";
   const cause = SLIPS.find(([sign]) => sign.test(faulty))?.[1];
   return cause === undefined ? config : refuse({ ...config.refusal, reason: `${reason}: ${cause}` });
 }

@@ -1,4 +1,5 @@
 import { settingsUnder } from "../../loops/observe-node.ts";
+import { printable } from "../../model/quote.ts";
 import { accept, describeRefusal, type Refusal, type Result, refuse } from "../../model/result.ts";
 import type { Settings } from "../../model/settings.ts";
 import { CONFIG_SOURCE, type MachineConfig, readConfig } from "../../plan/config/config-text.ts";
@@ -8,10 +9,10 @@ import type { ConfigPlan } from "../../plan/plan-config.ts";
 import { leftOutOf, type NodePlan } from "../../plan/plan-node.ts";
 import { oldestReaderOf, parseTalosVersion } from "../../plan/talos-features.ts";
 import { type Invocation, UsageError } from "../arguments.ts";
-import { printable } from "../logger.ts";
-import { readConfigFile } from "./config-file.ts";
+import { type ConfigFile, readConfigFile } from "./config-file.ts";
 import { decideFirstBoot } from "./first-boot.ts";
 import { loadIntent } from "./inspect-input.ts";
+import { isStandardInput } from "./standard-input.ts";
 
 type Change = Pick<ConfigPlan, "next" | "before" | "after" | "edits">;
 
@@ -43,20 +44,28 @@ export async function plan(invocation: Invocation, root: string): Promise<number
   if (version !== undefined && parseTalosVersion(version) === undefined) {
     throw new UsageError(`--talos-version is ${JSON.stringify(version)} but must look like v1.12.6`);
   }
+  if (isStandardInput(path) && isStandardInput(invocation.source))
+    throw new UsageError("SOURCE and --config cannot both be standard input");
   const overrides = invocation.texts("set").map(settingLine);
-  const config = path === undefined ? readConfig(BARE_CONFIG) : readConfigFile(path);
-  if (!config.ok) return fail(config.refusal, path);
+  const file = path === undefined ? bareConfig() : await readConfigFile(path);
+  if (!file.ok) return fail(file.refusal, path);
+  const { config } = file.value;
 
   // This shell's environment is not the node's.
-  const { settings, warnings } = settingsUnder(config.value, [], overrides);
+  const { settings, warnings } = settingsUnder(config, [], overrides);
   // A patch is for the very modes in which the agent does not write the config itself.
   const mode = invocation.flag("release") ? "release" : isPatch ? "apply" : settings.mode;
-  const preview = await previewOf(config.value, { ...settings, mode }, invocation, root);
+  const preview = await previewOf(config, { ...settings, mode }, invocation, root);
   if (!preview.ok) return fail(preview.refusal, path);
-  for (const warning of [...warnings, ...preview.value.warnings])
+  for (const warning of [...file.value.warnings, ...warnings, ...preview.value.warnings])
     process.stderr.write(`warning: ${printable(warning)}\n`);
-  process.stdout.write(print(preview.value.change, config.value));
+  process.stdout.write(print(preview.value.change, config));
   return 0;
+}
+
+function bareConfig(): Result<ConfigFile> {
+  const config = readConfig(BARE_CONFIG);
+  return config.ok ? accept({ config: config.value, warnings: [] }) : config;
 }
 
 /** `NAME=VALUE`, with or without the prefix, as a line of the settings document. */

@@ -1,18 +1,20 @@
-import type { ProbeResult, RawMetadata, Search } from "../../model/metadata.ts";
+import type { ProbeResult, RawMetadata, Search, SearchResult } from "../../model/metadata.ts";
 import type { MetadataSources } from "../../model/ports.ts";
 import { listSome } from "../../model/quote.ts";
 import { same } from "../../model/same.ts";
 import { type Content, type DecodeValue, type ParsedSource, parseSource } from "../../parse/index.ts";
+import { findingsOf } from "./findings.ts";
 
 type ContentOf = (raw: RawMetadata) => Content;
+type Parsed = ParsedSource & { readonly raw: RawMetadata };
 
 /** The one way from sources to an Intent, for the service, `inspect` and `plan`. */
 export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValue: DecodeValue): Search {
   // Sources are polled, so what the last search parsed is kept, and unchanged bytes are not parsed again.
-  let cache: readonly (ParsedSource & { readonly raw: RawMetadata })[] = [];
+  let cache: readonly Parsed[] = [];
 
   return async (kinds, signal) => {
-    const used = new Set<(typeof cache)[number]>();
+    const used = new Set<Parsed>();
     function parse(raw: RawMetadata) {
       const entry = [...used, ...cache].find((known) => sameRaw(known.raw, raw)) ?? {
         raw,
@@ -22,15 +24,30 @@ export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValu
       return entry;
     }
 
-    const chosen = await chooseSource(sources.probe(kinds, signal), (raw) => parse(raw).content);
+    const probed: ProbeResult[] = [];
+    async function* probe() {
+      for await (const result of sources.probe(kinds, signal)) {
+        probed.push(result);
+        yield result;
+      }
+    }
+
+    const contentOf = (raw: RawMetadata) => parse(raw).content;
+    const chosen = await chooseSource(probe(), contentOf);
     const parsed = chosen.outcome === "found" ? parse(chosen.raw) : undefined;
+    const result = resultOf(chosen, parsed);
+    const findings = findingsOf({ kinds, probed, chosen: parsed?.raw, refusal: result.refusal, contentOf });
     cache = [...used];
-    if (chosen.outcome === "unreadable") return { unreadable: chosen.cause };
-    if (chosen.outcome === "refused") return { refusal: chosen.refusal };
-    if (parsed === undefined) return {};
-    const { intent, raw } = parsed;
-    return intent.ok ? { intent: intent.value, userData: raw.files["user-data"] } : { refusal: intent.refusal };
+    return { ...result, ...findings };
   };
+}
+
+function resultOf(chosen: ProbeResult, parsed: Parsed | undefined): SearchResult {
+  if (chosen.outcome === "unreadable") return { unreadable: chosen.cause };
+  if (chosen.outcome === "refused") return { refusal: chosen.refusal };
+  if (parsed === undefined) return {};
+  const { intent, raw } = parsed;
+  return intent.ok ? { intent: intent.value, userData: raw.files["user-data"] } : { refusal: intent.refusal };
 }
 
 /** The first source that holds metadata or fails, or else the first that holds a name. */

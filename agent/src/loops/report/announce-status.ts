@@ -1,5 +1,6 @@
 import { CHANNEL_NAMES } from "../../model/channel.ts";
 import type { Logger } from "../../model/ports.ts";
+import { describeSources } from "../../model/source-status.ts";
 import type { Status } from "../../model/status.ts";
 import type { NodeView } from "../../model/view.ts";
 import type { Watched } from "../../model/watched.ts";
@@ -25,6 +26,8 @@ export function announceStatus(view: Watched<NodeView>, log: Logger, signal: Abo
       if (state === before.state && (state !== "absent" || detail === before.detail)) continue;
       log.info(`${name} channel ${state}${detail ? `: ${detail}` : ""}`);
     }
+    const known = describeSources(last.sources);
+    for (const line of describeSources(status.sources)) if (!known.includes(line)) log.debug(`source ${line}`);
     if (warned.size > REMEMBERED_WARNINGS) warned.clear();
     for (const warning of status.warnings) {
       if (!warned.has(warning)) log.warn(warning);

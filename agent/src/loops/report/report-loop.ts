@@ -82,6 +82,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
         ...outcome.warnings,
         ...CHANNEL_NAMES.flatMap((name) => channels[name].warnings),
       ]),
+      sources: outcome.sources,
     };
     const firstPassEnd = outcome.settled ? 0 : loop.startedAt + FIRST_PASS_MS;
     const officialAgents = perChannel((name, { officialService }) => isYielded(name, officialService, node));
@@ -96,6 +97,7 @@ export function startReportLoop(loop: ReportLoop, signal: AbortSignal): Watched<
       report,
       gateways: keepIfSame(previous?.gateways ?? [], outcome.gateways),
       status: keepIfSame(previous?.status ?? status, status),
+      intent: keepIfSame(previous?.intent, outcome.intent),
       provisioning: now < firstPassEnd ? "running" : outcome.metadataRefused && !hasAddress ? "error" : "done",
       settings: node.settings,
       stage: node.snapshot?.stage ?? previous?.stage ?? "unknown",

@@ -11,6 +11,7 @@ import { deliveryOf } from "./delivery.ts";
 import type { Holders } from "./holders.ts";
 import type { Lack } from "./lacking.ts";
 import { failureOf } from "./memory.ts";
+import { sourceStatusesOf } from "./source-statuses.ts";
 import { type Facts, type Verdict, waiting } from "./types.ts";
 import { withConfig, withoutConfig } from "./verdicts.ts";
 
@@ -116,16 +117,19 @@ function platformWarnings({ metadata, snapshot, inputs }: Facts): string[] {
 }
 
 export function outcomeOf(
-  { inputs: { outcome }, metadata }: Pick<Facts, "inputs" | "metadata">,
+  { inputs, metadata }: Pick<Facts, "inputs" | "metadata">,
   { state, cause, unsettled }: Verdict,
   warnings: readonly string[] = [],
   plan?: NodePlan,
 ): ConfigureOutcome {
+  const { outcome } = inputs;
   const expected = new Set(plan?.planned.expected.map(({ address }) => ipOf(address)));
   return {
     state,
     cause,
     source: metadata?.intent?.source.origin ?? metadata?.refusal?.source ?? null,
+    sources: sourceStatusesOf({ inputs, metadata }),
+    intent: plan?.intent,
     warnings,
     settled: outcome.settled || !unsettled,
     metadataRefused: state === "refused" && (metadata?.refusal ?? plan?.mismatch) !== undefined,

@@ -6,12 +6,12 @@ import type { ConfigPlan } from "../plan-config.ts";
 import { leftOutOf } from "../plan-node.ts";
 import { mainTableLinks } from "../render/meta-network.ts";
 import type { Holders } from "./holders.ts";
+import { noMetadataCause } from "./source-statuses.ts";
 import { type StepInput, type Verdict, waiting } from "./types.ts";
 
 // The state of a node whose config needs no write.
 
 const FOR_CONFIG = "for a machine config";
-const NO_METADATA = "no metadata found";
 
 export function withConfig(input: StepInput, configPlan: ConfigPlan | undefined, holders: Holders): Verdict {
   const { settings, plan } = input;
@@ -28,10 +28,13 @@ export function withConfig(input: StepInput, configPlan: ConfigPlan | undefined,
   ];
   if (leftOut.length > 0) return { state: "degraded", cause: leftOut.join(". ") };
   if (keepsConfig ? isNothing(plan.ours) : !configPlan?.after?.edits.length)
-    return { state: "nothing-to-do", cause: plan.intent ? "the metadata adds nothing to the config" : NO_METADATA };
+    return {
+      state: "nothing-to-do",
+      cause: plan.intent ? "the metadata adds nothing to the config" : noMetadataCause(input),
+    };
   if (plan.intent === undefined && isPushed(plan.record?.source))
     return { state: "applied", cause: `the ${plan.record?.source} of an earlier boot stays in force` };
-  if (plan.intent === undefined) return { state: "applied", cause: `${NO_METADATA}; what was applied stays` };
+  if (plan.intent === undefined) return { state: "applied", cause: noMetadataCause(input, "; what was applied stays") };
   if (plan.intent.network === undefined && plan.ours.links.length > 0)
     return { state: "applied", cause: "the metadata says nothing about the network; what was applied stays" };
   const cause = keepsConfig ? "keep-config: the network is held outside the config" : "the config holds the metadata";
@@ -74,7 +77,8 @@ export function withoutConfig(input: StepInput, { isHolding, obstacle }: Holders
   // Before the maintenance stage Talos may be about to load a config, whose settings and ledger have the say.
   if (snapshot.stage !== "maintenance") return waiting(cause);
   if (settings.mode === "release") return { state: "nothing-to-do", cause: "release: nothing is written" };
-  if (plan.intent === undefined && plan.record === undefined) return { state: "nothing-to-do", cause: NO_METADATA };
+  if (plan.intent === undefined && plan.record === undefined)
+    return { state: "nothing-to-do", cause: noMetadataCause(input) };
   if (settings.mode === "report-only") return { state: "nothing-to-do", cause: "report-only: nothing is written" };
   if (isHolding && obstacle === undefined) return { state: "applied", cause: `${how}; waiting ${FOR_CONFIG}` };
   return { state: "waiting", cause };

@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import type { Readable } from "node:stream";
 import { AgentError, errorCode } from "../../model/error.ts";
 import { describeGzipFailure, describeSize } from "../decode.ts";
 import type { ReadAt } from "./image/volume.ts";
@@ -8,12 +8,12 @@ const MAX_IMAGE_BYTES = 256 * 2 ** 20;
 const MAX_DATA_BYTES = 32 * 2 ** 20;
 
 /** Inflates a file into memory. Disk images are mostly zeros, which take no room. */
-export async function inflateImage(path: string): Promise<ReadAt> {
+export async function inflateImage(file: Readable): Promise<ReadAt> {
   const zeros = Buffer.alloc(PAGE_BYTES);
   const pages = new Map<number, Buffer>();
   let size = 0;
   const gunzip = process.getBuiltinModule("node:zlib").createGunzip({ chunkSize: PAGE_BYTES });
-  const file = createReadStream(path).on("error", (error) => gunzip.destroy(error));
+  file.on("error", (error) => gunzip.destroy(error));
   try {
     for await (const piece of file.pipe(gunzip) as AsyncIterable<Buffer>) {
       for (const { index, inPage, from, to } of spans(size, piece.length)) {

@@ -10,6 +10,10 @@ export function tooManyVolumes(source: string): ProbeResult {
   return refused({ source, reason: `more than the limit of ${MAX_VOLUMES} volumes are labelled cidata or config-2` });
 }
 
+export function originOf({ partition }: PlacedVolume, medium: string): string {
+  return partition === undefined ? medium : `${medium} (partition ${partition})`;
+}
+
 /** What each volume with a metadata label holds. Volumes with other labels are left out. */
 export async function readLabelledVolumes(
   volumes: readonly PlacedVolume[],
@@ -17,12 +21,13 @@ export async function readLabelledVolumes(
   medium: string,
 ): Promise<ProbeResult[]> {
   const results: ProbeResult[] = [];
-  for (const { volume, partition } of volumes) {
+  for (const placed of volumes) {
+    const { volume } = placed;
     const labels = volume.labels.map((label) => label.toLowerCase());
     const isNoCloud = labels.includes("cidata");
     if (!isNoCloud && !labels.includes("config-2")) continue;
     if (results.length === MAX_VOLUMES) return [tooManyVolumes(medium)];
-    const origin = partition === undefined ? medium : `${medium} (partition ${partition})`;
+    const origin = originOf(placed, medium);
     try {
       const entries = await volume.list();
       const collection = isNoCloud ? await readNoCloud(entries, origin) : await readConfigDrive(entries, origin);

@@ -4,6 +4,7 @@ import type { NodeView } from "../../../model/view.ts";
 import { ProtocolError } from "../wire/protocol-error.ts";
 import { type Arguments, missing, readInteger, readString, readStrings, wrongType } from "./arguments.ts";
 import type { Commands, QemuContext } from "./command.ts";
+import { inspectFromState } from "./inspect.ts";
 
 /** Results that no host collects are dropped, oldest first. */
 const MAX_RESULTS = 256;
@@ -11,7 +12,7 @@ const MAX_RESULTS = 256;
 /** Imitates a program. Returns undefined while the real one would still be running. */
 type Program = (view: NodeView) => { readonly exitCode: number; readonly output: string } | undefined;
 
-/** `guest-exec` starts no process. Two status commands are answered from the agent's own state. */
+/** `guest-exec` starts no process. The few commands that it knows are answered from the agent's own state. */
 export function execCommands({ view }: QemuContext): Commands {
   const started = new Map<bigint, { program: Program; result: ReturnType<Program>; capture: boolean }>();
   let lastPid = 0n;
@@ -27,7 +28,7 @@ export function execCommands({ view }: QemuContext): Commands {
         const capture = capturesOutput(given);
         if (program === undefined) {
           throw new ProtocolError(
-            "Command guest-exec has been disabled: only 'cloud-init status' and 'talos-guest-agent status' are answered",
+            "Command guest-exec has been disabled: only 'cloud-init status', 'talos-guest-agent status' and 'talos-guest-agent inspect' are answered",
             "CommandNotFound",
           );
         }
@@ -62,9 +63,11 @@ function capturesOutput(given: Arguments): boolean {
 }
 
 function findProgram(name: string, [subcommand, ...flags]: readonly string[]): Program | undefined {
-  if (subcommand !== "status") return undefined;
   const only = (...known: string[]) => flags.every((flag) => known.includes(flag));
-  if (name === "talos-guest-agent" && only("--json")) {
+  const isOurs = name === "talos-guest-agent" && only("--json");
+  if (isOurs && subcommand === "inspect") return (view) => inspectFromState(view, flags.length > 0);
+  if (subcommand !== "status") return undefined;
+  if (isOurs) {
     const json = flags.length > 0;
     return ({ status }) => ({
       exitCode: 0,

@@ -1,4 +1,4 @@
-import { EMPTY_NETWORK, type MatchedIntent, type MatchedLink, type Route } from "../../model/intent.ts";
+import { EMPTY_NETWORK, type MatchedIntent, type MatchedLink, type Route } from "./intent.ts";
 
 /** The meaning of metadata, as `inspect --json` prints it. The keys are a public interface. */
 export function intentJson(intent: MatchedIntent): object {

@@ -5,8 +5,8 @@ import {
   type MatchedLink,
   type Route,
   type RoutingRule,
-} from "../../model/intent.ts";
-import { printable } from "../logger.ts";
+} from "./intent.ts";
+import { printable } from "./quote.ts";
 
 type Row = readonly string[];
 
