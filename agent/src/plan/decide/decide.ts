@@ -102,7 +102,9 @@ function decideOnNode(given: Facts, base: PlanInput["config"]): Omit<Decision, "
   const isReporting = settings.mode === "report-only";
   const isReleased = settings.mode === "release" && config.progress === "resting";
   const lacks = plan && holders?.mayAct && !isReporting && !isReleased ? whatIsLacking(plan, snapshot) : [];
-  const record = !holders?.mayAct || stopped ? undefined : isReporting ? plan?.recalled : plan?.record;
+  // What is remembered outranks the record in META, so a plan that knows no network waits for that to be loaded.
+  const isPremature = snapshot.meta === undefined && !plan?.recalled && plan?.record?.wanted.links.length === 0;
+  const record = !holders?.mayAct || stopped || isPremature ? undefined : isReporting ? plan?.recalled : plan?.record;
   const asked = actions.flatMap((action) => (action.type === "kernel" ? action.add : []));
   const memory: Memory = {
     ...facts.memory,

@@ -93,3 +93,14 @@ test("a route that gets another metric is in the kernel throughout", async (t) =
   await settle();
   assert.deepEqual([...metrics], ["1024", "1024,1025", "1025"]);
 });
+
+test("a plan made before META is loaded does not hide the record", async (t) => {
+  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_VIP_LABEL=example.com/vip")] });
+  const first = await joined(t, { config });
+  first.node.applyAsUser(config, "staged");
+  const { node, clock, settle } = rebooted(t, first, { holdMeta: true, running: false }, "");
+  await clock.advance(100);
+  node.loadMeta();
+  await settle();
+  assert.deepEqual(node.addresses(), [ADDRESS]);
+});
