@@ -5,12 +5,12 @@ import { FakeNode, type Mode } from "../fakes/machined/node.ts";
 import { VirtualClock } from "../fakes/virtual-clock.ts";
 import { onAgentsRequest, watchAgentsCalls } from "./agent-calls.ts";
 import { AgentProcess, type Plant } from "./agent-process.ts";
+import { type Boot, scheduleBoot } from "./boot.ts";
 import { ConfigJudge } from "./config-judge.ts";
 import { Findings } from "./findings.ts";
 import { type Hypervisor, qemuHost, vmwareHost } from "./hypervisors.ts";
 import { KubeletJudge } from "./kubelet-judge.ts";
 import { Machine } from "./machine.ts";
-import type { Edition } from "./metadata.ts";
 import { Random } from "./random.ts";
 import { Reasons } from "./reasons.ts";
 import { RemovalJudge } from "./removal-judge.ts";
@@ -25,20 +25,6 @@ export const REST_MS = 60_000;
 export const LONG_REST_MS = 11 * 60_000;
 /** Talos starts a service again this long after it ends. */
 const RESTART_MS = 5000;
-
-/** What a reboot clears. */
-interface Boot {
-  run: { facts?: string };
-  judge: ConfigJudge;
-  /** The network that the agent could read for as long as metadata counted. */
-  owed: Edition | undefined;
-  /** The kubelet has run through a calm spell, so the agent knows of it. */
-  hasJoined: boolean;
-  /** At some time, the metadata was not valid or named a NIC that is not there. */
-  sawBadMetadata: boolean;
-  /** The mode of this boot's first config. */
-  firstMode?: AgentMode;
-}
 
 /** One node with its agent, its metadata and its judges. */
 export class World {
@@ -75,7 +61,9 @@ export class World {
   readonly recentModes = new Set<AgentMode>();
   /** The agent's entries may have become the user's, by a release or by an edit. */
   isHandedOver = false;
+  /** The user has sent their whole file since. */
   wholeFileAfterHandover = false;
+  /** What has been changed on the machine without cloning it. */
   readonly changedParts = new Set<"uuid" | "nic">();
   /** The machine may have been a clone that the agent could not tell from a restore. */
   mayKeepOld = false;
@@ -92,9 +80,7 @@ export class World {
     const { name, version, platform, start, setting, firstMode, firstConfig, dhcp, nics } = this.scenario;
     this.file = { changes: [0], edits: [], mode: firstMode };
     this.machine = new Machine(this.scenario);
-    const given = { state: { stateConfig: firstConfig }, platform: { config: firstConfig }, user: {}, recovered: {} }[
-      start
-    ];
+    const given = start === "state" ? { stateConfig: firstConfig } : start === "platform" && { config: firstConfig };
     this.node = new FakeNode({ version, platform, ...given, nics: [], holdConfig: true, holdMeta: true }, this.clock);
     this.reasons = new Reasons(this.node, this.machine);
     this.latencyMs = this.random.pick([0, 2, 2, 30, 400]);
@@ -227,7 +213,7 @@ export class World {
   }
 
   powerOn(): void {
-    const { node, random, machine, reasons } = this;
+    const { node, machine, reasons } = this;
     const judge = new ConfigJudge(this.findings);
     const owed = machine.statesNetwork ? machine.edition : undefined;
     this.boot = { run: {}, judge, owed, hasJoined: false, sawBadMetadata: machine.isInvalid };
@@ -240,35 +226,7 @@ export class World {
     node.boot({ uuid: machine.uuid });
     this.machined.api.resume();
     this.machined.setReachable(true);
-    const during = (longestMs: number, what: string, action: () => void) =>
-      this.later(random.duration(longestMs), () => {
-        this.disturb();
-        this.findings.note(what);
-        action();
-      });
-    for (const nic of machine.nics) {
-      during(random.chance(15) ? 90_000 : 1000, `${nic.name} appears`, () => node.addNic(nic));
-    }
-    during(2000, "META is loaded", () => node.loadMeta());
-    during(2000, "the agent starts", () => this.#startAgent());
-    during(3000, "Talos looks for a config", () => {
-      node.acquireConfig();
-      judge.loaded(node.config);
-    });
-    this.later(random.duration(60_000), () => this.#join());
-  }
-
-  /** Talos starts the kubelet only when it has a config and has loaded META. */
-  #join(): void {
-    const { node } = this;
-    if (!node.config || !node.store.metaLoaded.get("meta-loaded")) {
-      this.later(20_000, () => this.#join());
-      return;
-    }
-    this.disturb();
-    this.findings.note("the kubelet starts");
-    node.finishBoot();
-    this.kubelet.started();
+    scheduleBoot(this, () => this.#startAgent());
   }
 
   powerOff(): void {
