@@ -22,9 +22,14 @@ export function stackedWith(links: readonly MatchedLink[], seeds: Iterable<strin
   return found;
 }
 
+/** The names of the VRFs and of their members. */
+export function vrfLinks(links: readonly MatchedLink[]): Set<string> {
+  return new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+}
+
 /** The static addresses, best first: in file order, but those beside a default route first and those in a VRF last. */
 export function staticAddresses(links: readonly MatchedLink[]): Ip[] {
-  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  const inVrf = vrfLinks(links);
   const rank = ({ name, routes }: MatchedLink) =>
     inVrf.has(name) ? 2 : Number(!routes.some(({ to, table }) => to.endsWith("/0") && table === undefined));
   return links.toSorted((a, b) => rank(a) - rank(b)).flatMap((link) => link.addresses.map(ipOf));

@@ -1,5 +1,6 @@
 import { contains, familyOf, hostCidr, isLinkLocal, networkOf, prefixOf } from "../../model/address.ts";
 import type { MatchedLink, Route } from "../../model/intent.ts";
+import { vrfLinks } from "../../model/link-graph.ts";
 import { indexSubnets } from "../../model/subnet-index.ts";
 import type { WantedLink } from "../../model/wanted.ts";
 import type { UserLinks } from "../user/user-links.ts";
@@ -7,7 +8,7 @@ import type { UserLinks } from "../user/user-links.ts";
 // The kernel takes a route only on a link that reaches its gateway, and Talos has no on-link flag.
 
 function outsideVrfs<Link extends MatchedLink>(links: readonly Link[]): Link[] {
-  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  const inVrf = vrfLinks(links);
   return links.filter(({ name }) => !inVrf.has(name));
 }
 

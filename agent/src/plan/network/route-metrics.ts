@@ -1,5 +1,6 @@
 import { defaultRoute, familyOf } from "../../model/address.ts";
 import type { Dhcp, Route } from "../../model/intent.ts";
+import { vrfLinks } from "../../model/link-graph.ts";
 import type { WantedLink } from "../../model/wanted.ts";
 import { type DefaultRoute, isDefaultRoute } from "../machine.ts";
 import { userLinkOf } from "../user/left-alone.ts";
@@ -139,7 +140,7 @@ function contendersOf(links: readonly WantedLink[], canIgnoreRoutes: boolean) {
   const unwanted: Contender[] = [];
   const contestOf = (route: Route) => contests.get(keyOf(route)) ?? contests.set(keyOf(route), []).get(keyOf(route));
   // netplan would put such a link's lease in the VRF's table, and Talos puts it in the main one.
-  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  const inVrf = vrfLinks(links);
   for (const link of links) {
     for (const route of link.routes) {
       const family = familyOf(route.to);

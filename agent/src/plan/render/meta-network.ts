@@ -1,6 +1,7 @@
 import { parse } from "yaml";
 import { defaultRoute, familyOf, parseCidr, parseIp } from "../../model/address.ts";
 import type { Dhcp, MatchedLink, Route } from "../../model/intent.ts";
+import { vrfLinks } from "../../model/link-graph.ts";
 import { isRecord } from "../../model/same.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
 import type { Wanted, WantedLink } from "../../model/wanted.ts";
@@ -25,7 +26,7 @@ export function isOurMetaNetwork(value: string | undefined): value is string {
 
 /** The part of a network that holders other than the config can give: no VRFs, tables or rules. */
 export function mainTableLinks(links: readonly WantedLink[]): WantedLink[] {
-  const inVrf = new Set(links.flatMap((link) => (link.kind === "vrf" ? [link.name, ...link.members] : [])));
+  const inVrf = vrfLinks(links);
   return links
     .filter(({ name }) => !inVrf.has(name))
     .map((link) => ({ ...link, routes: link.routes.filter(({ table }) => table === undefined) }));

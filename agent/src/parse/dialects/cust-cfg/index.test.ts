@@ -79,7 +79,6 @@ test("what is invalid or ambiguous is refused with its line and key", () => {
     [edited("192.0.2.1", "2001:db8::1"), /line 17: NIC1.GATEWAY: the IPv4 route/],
     [edited("NICS = NIC1", "NICS = NIC1,NIC2"), /no section for the NIC "NIC2"/],
     [edited("NICS = NIC1", "NICS ="), /NIC1: no NICS/],
-    [edited("cp-1", "cp 1"), /line 4: NETWORK.HOSTNAME: .* is not a host name/],
     [edited("NAMESERVER|1", "NAMESERVER|x"), /line 22: .*expected a number/],
     [edited("ONBOOT =", "ONBOOT"), /line 12: expected KEY = VALUE/],
     [withNics(nic(1, "PRIMARY = yes"), nic(2, "PRIMARY = yes")), /only one NIC can be PRIMARY/],
@@ -88,6 +87,12 @@ test("what is invalid or ambiguous is refused with its line and key", () => {
   ]) {
     assert.match(refusalOf({ "cust.cfg": text }), pattern);
   }
+});
+
+test("a bad host name is left out with a warning", () => {
+  const { hostname, warnings } = meaningOf({ "cust.cfg": custCfg().replace("cp-1", "cp 1") });
+  assert.equal(hostname, null);
+  assert.match(warnings.join(), /line 4: NETWORK.HOSTNAME: .* is not a host name/);
 });
 
 test("a damaged file is read or refused, and never shows its password", () => {
