@@ -19,7 +19,8 @@ vapp_properties() {
   # Rancher and network protocol profiles: four NICs, each with two addresses and two routes.
   echo guestinfo.dns.servers guestinfo.dns.domains
   for nic in 0 1 2 3; do
-    for key in name ip.0.address ip.0.netmask ip.1.address ip.1.netmask route.0.gateway route.1.gateway; do
+    for key in name mac dhcp ip.0.address ip.0.netmask ip.1.address ip.1.netmask \
+      route.0.gateway route.0.destination route.1.gateway route.1.destination; do
       echo "guestinfo.interface.$nic.$key"
     done
   done

@@ -79,13 +79,16 @@ test("the CAPMOX example skips no check, and the CAPHV one needs no second docum
   );
 });
 
-test("the Terraform example's patches are valid with and without the agent's changes", () => {
-  const setting = (name) => new RegExp(`^ +${name} += "(.*)"`, "m").exec(example("terraform/main.tf"))[1];
-  const values = { INSTALLER: setting("installer"), VIP: setting("vip") };
-  const metadata = "pve-static-second-nic-unlisted";
-  for (const generateType of ["controlplane", "worker"]) {
-    const strategicPatches = [fill(example(`terraform/${generateType}.yaml`), values)];
-    const role = { generateType, talosVersion: setting("talos_version"), strategicPatches };
-    checkPatches(role, "nocloud", metadata);
-  }
-});
+for (const [folder, platform, metadata] of [
+  ["terraform", "nocloud", "pve-static-second-nic-unlisted"],
+  ["terraform-vsphere", "vmware", "capv-ipam-static"],
+]) {
+  test(`the patches in ${folder}/ are valid with and without the agent's changes`, () => {
+    const setting = (name) => new RegExp(`^ +${name} += "(.*)"`, "m").exec(example(`${folder}/main.tf`))[1];
+    const values = { INSTALLER: setting("installer"), VIP: setting("vip") };
+    for (const generateType of ["controlplane", "worker"]) {
+      const strategicPatches = [fill(example(`${folder}/${generateType}.yaml`), values)];
+      checkPatches({ generateType, talosVersion: setting("talos_version"), strategicPatches }, platform, metadata);
+    }
+  });
+}

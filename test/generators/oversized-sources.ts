@@ -1,11 +1,13 @@
 import type { TestContext } from "node:test";
 import { gzipSync } from "node:zlib";
 import { startSeedServer } from "../fakes/seed-server.ts";
+import { sendPackage } from "../fakes/vmware/customization.ts";
 import { startVmwareHost } from "../fakes/vmware/host.ts";
 import type { AgentOptions, Root } from "../rigs/agent.ts";
 import { insert } from "../rigs/drives.ts";
 import { FW_CFG, SERIAL } from "../rigs/sources.ts";
 import { makeIso } from "./iso.ts";
+import { packageOf } from "./packages.ts";
 
 const MIB = 2 ** 20;
 const META_DATA = "local-hostname: node-1\n";
@@ -20,6 +22,15 @@ type Arrange = (root: Root, t: Pick<TestContext, "after">) => unknown;
 const guestinfo =
   (values: Record<string, string>): Arrange =>
   async (_, t): Promise<AgentOptions> => ({ wrapper: (await startVmwareHost({ guestinfo: values }, t)).wrapper });
+
+const customization =
+  (make: () => Buffer): Arrange =>
+  async (_, t): Promise<AgentOptions> => {
+    const host = await startVmwareHost({}, t);
+    // The test may end, and the host with it, before the last answer.
+    sendPackage((command) => host.ask(command), make()).catch(() => {});
+    return { wrapper: host.wrapper };
+  };
 
 const endlessSeed: Arrange = async (root, t) => {
   const { origin } = await startSeedServer(t, {
@@ -58,6 +69,10 @@ export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][
     "limit of 4 MiB",
     guestinfo({ metadata: META_DATA, userdata: btoa("a".repeat(5 * MIB)).replace(/.{76}/g, "$&\n") }),
   ],
+  ["a customization package of 17 MiB", "limit of 16 MiB", customization(() => Buffer.alloc(17 * MIB))],
+  ["a cabinet that expands to 20 MiB", "more than 16 MiB", customization(() => packageOf("a".repeat(20 * MIB)))],
+  ["a cust.cfg of 15 MiB", "limit of 1 MiB", customization(() => packageOf("a".repeat(15 * MIB)))],
+  ["a cust.cfg of 50,001 lines", "limit of 50,000", customization(() => packageOf(`[A]\n${"a=b\n".repeat(50_000)}`))],
   ["meta-data of 64 MiB", "limit of 1 MiB", (root) => insert(root, { "meta-data": Buffer.alloc(64 * MIB, "a") })],
   [
     "user-data one byte too long",

@@ -88,8 +88,9 @@ export async function sendPackage(ask: Ask, bytes: Buffer, { header, version }: 
   await stat("stat of the folder", hgfsRequests(version, folder).stat());
   await stat("stat before", requests.stat());
   const handle = (await step("open", requests.open())).readUInt32LE(0);
-  for (let at = 0; at < bytes.length; at += 6000) {
-    if (!(await step("write", requests.write(handle, at, bytes.subarray(at, at + 6000))))) return { steps };
+  const size = header === "old" ? 6000 : 60_000;
+  for (let at = 0; at < bytes.length; at += size) {
+    if (!(await step("write", requests.write(handle, at, bytes.subarray(at, at + size))))) return { steps };
   }
   await step("close", requests.close(handle));
   await stat("stat after", requests.stat());

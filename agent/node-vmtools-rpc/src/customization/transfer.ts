@@ -5,8 +5,9 @@ import { HgfsServer } from "./hgfs-server.ts";
 import { type DeployPackage, faultyPackage, readPackage } from "./package.ts";
 import { updateState } from "./states.ts";
 
-/** A host that is silent for this long after a refused packet has given up. */
+/** A host that is silent for this long after a refused packet has given up. It may first try another operation. */
 const AFTER_REFUSAL_MS = 2000;
+const AFTER_FINAL_REFUSAL_MS = 600;
 const ABANDONED_MS = 120_000;
 
 export interface DeployOptions {
@@ -62,8 +63,8 @@ export function deployHandlers(rpci: Requester, options: DeployOptions, signal: 
     f(packet): Answer {
       const before = refused;
       const reply = server.answer(packet);
-      const isInTrouble = refused !== before || refused?.isFinal;
-      if (cancelTimer) expectMore(isInTrouble ? AFTER_REFUSAL_MS : ABANDONED_MS);
+      const patience = refused === before ? ABANDONED_MS : AFTER_REFUSAL_MS;
+      if (cancelTimer) expectMore(refused?.isFinal ? AFTER_FINAL_REFUSAL_MS : patience);
       return reply ? { ok: true, data: reply } : { ok: false, data: "Unknown Command" };
     },
     async "deployPkg.deploy"(argument): Promise<Answer> {

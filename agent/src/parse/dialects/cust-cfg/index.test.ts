@@ -60,6 +60,7 @@ test("a file means the same however it was saved", () => {
   const text = custCfg();
   for (const saved of [
     `\ufeff# from vCenter\r\n${text.replaceAll("\n", " \r\n")}`,
+    text.replace(/= (.*)/g, '= "$1"'),
     Buffer.from(`\ufeff${text}`, "utf16le"),
     text.toLowerCase().replaceAll(" = ", "\t=").trimEnd(),
   ]) {

@@ -39,7 +39,10 @@ function addEntry(section: Field & { readonly value: Entries }, statement: strin
   const equals = statement.indexOf("=");
   if (equals < 1) fail(here, "expected KEY = VALUE or a [SECTION]");
   const key = statement.slice(0, equals).trim();
-  const value = statement.slice(equals + 1).trim();
+  const value = statement
+    .slice(equals + 1)
+    .trim()
+    .replace(/^(["'])([^"']*)\1$/, "$2");
   const at = { ...here, parent: section, key };
   const [name = "", number] = key.split("|", 2).map((part) => part.trim());
   let entries = section.value;

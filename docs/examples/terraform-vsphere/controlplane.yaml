@@ -1,0 +1,12 @@
+machine:
+  install:
+    disk: /dev/sda
+    # A stock installer would remove the agent and change the platform.
+    image: ${INSTALLER}
+  network:
+    interfaces:
+      # The agent adds the address and the gateway of the guest customization.
+      - interface: eth0
+        dhcp: false
+        vip:
+          ip: ${VIP}
