@@ -22,6 +22,16 @@ const withoutGrpcServer: Plugin = {
   },
 };
 
+// grpc-js's own reader of messages keeps the last one of every stream in memory.
+const withOwnGrpcFrames: Plugin = {
+  name: "with-own-grpc-frames",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/stream-decoder$/ }, ({ importer }) =>
+      importer.includes("grpc-js") ? { path: `${TOP}/agent/src/talos/grpc-frames.ts` } : undefined,
+    );
+  },
+};
+
 /** The whole agent as one CommonJS file, which is what a single executable takes. */
 export async function bundleAgent(
   overrides: Pick<BuildOptions, "target" | "minify" | "external"> = {},
@@ -45,7 +55,7 @@ export async function bundleAgent(
     banner: { js: '"use strict";const __fileUrl=require("node:url").pathToFileURL(__filename).href;' },
     // yaml's build for Node looks at the environment for every token, and prints the config if LOG_TOKENS is set.
     alias: { yaml: "./node_modules/yaml/browser/index.js" },
-    plugins: [withoutGrpcServer],
+    plugins: [withoutGrpcServer, withOwnGrpcFrames],
     ...overrides,
     metafile: true,
     write: false,

@@ -7,6 +7,9 @@ const DEFAULT_FLAGS = [
   "--jitless",
   "--max-semi-space-size=1",
   "--v8-pool-size=1",
+  // For agent/src/host/memory.ts, which needs buffers to be free when a collection returns.
+  "--expose-gc",
+  "--no-concurrent-array-buffer-sweeping",
   // SIGUSR1 would open the inspector's port in a process that holds the admin role.
   "--disable-sigusr1",
 ];

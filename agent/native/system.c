@@ -152,6 +152,14 @@ static napi_value drive_status(napi_env env, napi_callback_info info) {
   return start_job(env, info, SYS_IOCTL, CDROM_DRIVE_STATUS);
 }
 
+// From the C library that Node has loaded. Weak, as only glibc has it.
+extern int malloc_trim(unsigned long pad) __attribute__((weak, visibility("default")));
+
+static napi_value trim_heap(napi_env env, napi_callback_info info) {
+  (void)info;
+  return number(env, malloc_trim == NULL ? 0 : malloc_trim(0));
+}
+
 static void export_function(napi_env env, napi_value exports, const char *name, napi_callback callback) {
   napi_value function;
   if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, NULL, &function) == napi_ok) {
@@ -170,5 +178,6 @@ NAPI_MODULE_INIT() {
   export_function(env, exports, "thaw", thaw);
   export_function(env, exports, "trim", trim);
   export_function(env, exports, "driveStatus", drive_status);
+  export_function(env, exports, "trimHeap", trim_heap);
   return exports;
 }

@@ -2,13 +2,14 @@ import { cpus, loadavg, release } from "node:os";
 import { gap } from "./address-gap.ts";
 import { TABLE_HEAD, tableLine } from "./figures.ts";
 import { idle } from "./idle.ts";
+import { large } from "./large-configs.ts";
 import { change, start } from "./reaction.ts";
 import { requests, soak } from "./requests.ts";
 import { scaling } from "./scaling.ts";
 
 // Measures the shipped binary beside qemu-ga and open-vm-tools. Arguments choose among the parts.
 
-const PARTS = { start, change, gap, requests, idle, soak, scaling };
+const PARTS = { start, change, gap, requests, idle, soak, scaling, large };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 
 const unknown = chosen.find((name) => !Object.hasOwn(PARTS, name));

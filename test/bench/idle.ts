@@ -1,10 +1,8 @@
 import { spawn } from "node:child_process";
 import { setTimeout as delay } from "node:timers/promises";
 import { startQemuGa } from "../peers/qemu-ga.ts";
-import { AGENT_BINARY } from "../rigs/agent.ts";
-import { succeed } from "../rigs/scratch.ts";
 import { activityOf, memoryOf, type Row } from "./figures.ts";
-import { metalNode, qemuNode, scoped, toolsGuest, vmwareNode } from "./scenes.ts";
+import { evictBinary, metalNode, qemuNode, scoped, toolsGuest, vmwareNode } from "./scenes.ts";
 
 // What a node pays while nothing happens. All the programs idle side by side.
 
@@ -17,9 +15,7 @@ const VSOCK = { vsock: ["rpci", "tclo"] };
 
 export function idle(): Promise<Row[]> {
   return scoped(async (scope) => {
-    // A file that was just written is cached in large pieces, of which a process maps more than it would on a node.
-    succeed(["sync", AGENT_BINARY]);
-    succeed(["dd", `if=${AGENT_BINARY}`, "iflag=nocache", "count=0"]);
+    evictBinary();
     const empty = spawn(process.execPath, ["-e", "setInterval(() => {}, 2 ** 30)"], { env: {} });
     scope.after(() => empty.kill());
     const qemuGa = await startQemuGa();

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { DEFAULT_MAC } from "../fakes/machined/options.ts";
 import { startVmwareHost } from "../fakes/vmware/host.ts";
 import { nicCommands, startToolsHost, startVmtoolsd } from "../fakes/vmware/open-vm-tools.ts";
-import { startRig } from "../rigs/agent.ts";
+import { AGENT_BINARY, startRig } from "../rigs/agent.ts";
 import { insert } from "../rigs/drives.ts";
 import { noCloud, staticNetwork } from "../rigs/planning.ts";
 import { QemuClient } from "../rigs/qemu-client.ts";
@@ -25,6 +25,12 @@ export async function scoped<T>(work: (scope: { after(action: () => unknown): vo
   } finally {
     for (const end of endings) await end();
   }
+}
+
+/** A file that was just written is cached in large pieces, of which a process maps more than it would on a node. */
+export function evictBinary(): void {
+  succeed(["sync", AGENT_BINARY]);
+  succeed(["dd", `if=${AGENT_BINARY}`, "iflag=nocache", "count=0"]);
 }
 
 export function podLinks(count: number, first = 0) {

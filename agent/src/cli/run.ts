@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { openChannels } from "../channels/index.ts";
 import { systemClock as clock } from "../host/clock.ts";
 import { readIdentity } from "../host/identity.ts";
+import { releaseMemoryAfter } from "../host/memory.ts";
 import { openKernelNetwork } from "../host/netlink/index.ts";
 import { sha256 } from "../host/sha256.ts";
 import { openStorage } from "../host/storage/storage.ts";
@@ -37,7 +38,10 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   setInterval(() => {}, 2 ** 30);
   log.info("started", { version: VERSION });
 
-  const talos = connectTalos({ socketPath: join(root, MACHINED_SOCKET), clock, log }, signal);
+  const talos = connectTalos(
+    { socketPath: join(root, MACHINED_SOCKET), clock, log, afterMessage: releaseMemoryAfter },
+    signal,
+  );
   const channels = openChannels({ root, clock, log, qgaListen });
   const nameservers = () => talos.snapshot.current?.nameservers ?? [];
   const sources = openSources({ root, getGuestinfo: channels.getGuestinfo, delivery: channels.delivery, nameservers });

@@ -22,6 +22,8 @@ export interface SystemCalls {
   trim(fd: number, start: number, length: number, minimum: number): Promise<number> | number;
   /** `CDROM_DRIVE_STATUS`, off the main thread. 4 says that there is a disc. */
   driveStatus(fd: number): Promise<number> | number;
+  /** `malloc_trim`: gives the C library's free pages back to the kernel. */
+  trimHeap(): number;
 }
 
 /** Linux's numbers, negated as the addon returns them. */

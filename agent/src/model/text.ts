@@ -5,6 +5,12 @@ export function bytesToText(bytes: Uint8Array): string {
   return legacyHookDecode(bytes, "utf-8");
 }
 
+/** A machine config keeps its UTF-8 byte order mark, as it is written back with the user's bytes unchanged. */
+export function configText(bytes: Uint8Array): string {
+  const hasMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+  return (hasMark ? "\uFEFF" : "") + bytesToText(bytes);
+}
+
 /**
  * The text as an editor shows it, for files in which only ASCII has a meaning. Firmware pads with NULs, DOS tools end a
  * file with Ctrl-Z, and text copied from a web page brings odd spaces and invisible characters.

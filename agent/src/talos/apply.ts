@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import { AgentError } from "../model/error.ts";
 import { type CallContext, callMachine, hasCode } from "./call.ts";
+import { expectConfig } from "./config-texts.ts";
 import { machine } from "./gen/proto.js";
 import { MAINTENANCE_LISTENER, STAGE } from "./resources.ts";
 import { list } from "./state.ts";
@@ -51,9 +52,11 @@ function listenerAddress(listener: string): string {
 
 async function send(context: CallContext, text: string, mode: machine.ApplyConfigurationRequest.Mode): Promise<void> {
   const request = machine.ApplyConfigurationRequest.encode({ data: Buffer.from(text), mode }).finish();
+  const stopExpecting = expectConfig(text, machine.ApplyConfigurationRequest.decode(request).data);
   try {
     await callMachine(context, "ApplyConfiguration", request);
   } catch (error) {
+    stopExpecting();
     // The maintenance listener gives a decoding error no status of its own.
     const undecodable = hasCode(error, Code.unknown) && error.mentions(/^failed to parse config/);
     if (!undecodable && !hasCode(error, Code.invalidArgument)) throw error;

@@ -1,7 +1,7 @@
+import type { Clock } from "../model/ports.ts";
 import {
   type ConfigChange,
   type ConfigState,
-  type ConfigVersion,
   type ConfigVersions,
   changesBetween,
   versionsOf,
@@ -13,6 +13,14 @@ import { Code } from "./transport.ts";
 
 /** Enough for several of our writes in a row that each race with another writer. Older ones are asked of Talos. */
 const KEPT_CHANGES = 32;
+/** Fewer changes are kept of large configs: no more than this much text, but always those of the last two applies. */
+const KEPT_TEXT = 16 * 2 ** 20;
+const FEWEST_CHANGES = 4;
+/** A write is reviewed within moments, so after a quiet spell this much text is the most that stays in memory. */
+const RESTING_TEXT = 2 ** 20;
+const QUIET_MS = 30_000;
+/** A replay comes as one message, with four copies of a config in each event. */
+const REPLAYED_TEXT = 64 * 2 ** 20;
 /** For changes that come between the read and the replay. */
 const SPARE_EVENTS = 8;
 /** Talos keeps no more events of one type. */
@@ -28,28 +36,28 @@ export class ConfigHistory {
   #base: ConfigState | undefined;
   #changes: ConfigChange[] = [];
   readonly #waiting = new Set<() => void>();
+  #cancelRest: (() => void) | undefined;
 
   /** A watch has delivered its contents, or with no argument, has ended. */
   restart(contents?: ConfigState): void {
     this.#base = contents;
     this.#changes = [];
+    this.#cancelRest?.();
     this.#wake();
   }
 
-  record(event: Event): void {
+  record(event: Event, clock: Clock): void {
     if (this.#base === undefined) return;
     try {
-      for (const { id, current, previous } of changesIn([event])) {
-        this.#changes.push({ id, current: this.#shared(current), previous: previous && this.#shared(previous) });
-      }
+      this.#changes.push(...changesIn([event]));
     } catch {
       // A history with a gap would hide a write. Talos is asked until the next watch starts.
       this.restart();
       return;
     }
-    for (const { id, current } of this.#changes.splice(0, this.#changes.length - KEPT_CHANGES)) {
-      this.#base = { ...this.#base, [id]: current };
-    }
+    this.#forget(KEPT_TEXT, FEWEST_CHANGES);
+    this.#cancelRest?.();
+    if (this.#textKept() > RESTING_TEXT) this.#cancelRest = clock.after(QUIET_MS, () => this.#forget(RESTING_TEXT, 0));
     this.#wake();
   }
 
@@ -60,7 +68,7 @@ export class ConfigHistory {
     const isWanted = ({ id, current }: ConfigChange) => current.version > since[id];
     const seen = (await this.#catchUp(context, now)) ? this.#changes.filter(isWanted) : [];
     if (seen.length > 0 && changesBetween(versionsOf(this.#base ?? {}), since) >= 0) return seen;
-    const replayed = (await replay(context, count)).filter(isWanted);
+    const replayed = (await replay(context, count, now)).filter(isWanted);
     const longest = replayed.length > seen.length ? replayed : seen;
     // Early in a boot Talos replays just four events, but each also holds the version that it replaced.
     const replaced = (["persistent", "active"] as const).flatMap((id) => {
@@ -88,9 +96,19 @@ export class ConfigHistory {
     });
   }
 
-  /** One apply brings four copies of a config, and one is enough to keep. */
-  #shared({ version, text }: ConfigVersion): ConfigVersion {
-    return { version, text: this.#changes.find(({ current }) => current.text === text)?.current.text ?? text };
+  /** Drops the oldest changes until the rest fit, or only `fewest` are left. */
+  #forget(mostText: number, fewest: number): void {
+    for (const { id, current } of this.#changes) {
+      const count = this.#changes.length;
+      if (count <= fewest || (count <= KEPT_CHANGES && this.#textKept() <= mostText)) break;
+      this.#base = { ...this.#base, [id]: current };
+      this.#changes = this.#changes.slice(1);
+    }
+  }
+
+  #textKept(): number {
+    const texts = new Set(this.#changes.flatMap(({ current, previous }) => [current.text, previous?.text ?? ""]));
+    return [...texts].reduce((sum, text) => sum + text.length, 0);
   }
 
   #hasSeen(id: keyof ConfigState, target: ConfigState): boolean {
@@ -104,9 +122,10 @@ export class ConfigHistory {
 }
 
 /** Asks Talos for past events: only a few more than needed, since each carries four copies of a config. */
-async function replay(context: CallContext, count: number): Promise<readonly ConfigChange[]> {
+async function replay(context: CallContext, count: number, now: ConfigState): Promise<readonly ConfigChange[]> {
+  const fitting = Math.ceil(REPLAYED_TEXT / (4 * (now.active?.text.length ?? 1)));
   try {
-    return changesIn(await tail(context, CONFIGS, Math.min(count + SPARE_EVENTS, LONGEST_TAIL)));
+    return changesIn(await tail(context, CONFIGS, Math.min(count + SPARE_EVENTS, fitting, LONGEST_TAIL)));
   } catch (error) {
     if (hasCode(error, Code.resourceExhausted)) return [];
     throw error;

@@ -8,13 +8,21 @@ const OPTIONS: ChannelOptions = {
   "grpc.enable_retries": 0,
   // A new connection must not inherit the back-off of the one that it replaces.
   "grpc.use_local_subchannel_pool": 1,
-  // Talos's own limit.
-  "grpc.max_receive_message_length": 32 * 1024 * 1024,
+  // Talos takes a config of up to 32 MiB. An event holds the new and the old one, each as bytes and as YAML text, in
+  // which indentation and escapes can double it.
+  "grpc.max_receive_message_length": 6 * 32 * 1024 * 1024,
 };
 
-export function grpcTransport(socketPath: string): Transport {
+function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
+}
+
+/** Hears the size of each message from Talos, once that has been dealt with. */
+export type AfterMessage = (bytes: number) => void;
+
+export function grpcTransport(socketPath: string, afterMessage?: AfterMessage): Transport {
   return {
-    socket: () => dial(`unix:${socketPath}`, credentials.createInsecure(), {}),
+    socket: () => dial(`unix:${socketPath}`, credentials.createInsecure(), {}, afterMessage),
     // The listener makes up its certificate at each boot, so there is nothing to verify it against.
     maintenance: (address) =>
       dial(
@@ -25,20 +33,28 @@ export function grpcTransport(socketPath: string): Transport {
   };
 }
 
-function dial(target: string, security: ChannelCredentials, options: ChannelOptions): Connection {
+function dial(
+  target: string,
+  security: ChannelCredentials,
+  options: ChannelOptions,
+  afterMessage?: AfterMessage,
+): Connection {
   const client = new Client(target, security, { ...OPTIONS, ...options });
   return {
     call(path, request, listener) {
       const metadata = new Metadata();
       metadata.set("talos-role", "os:admin");
-      const stream = client.makeServerStreamRequest(path, Buffer.from, (bytes) => bytes, request, metadata);
+      const stream = client.makeServerStreamRequest(path, asBuffer, (bytes) => bytes, request, metadata);
       let open = true;
       const end = (error?: RpcError): void => {
         if (!open) return;
         open = false;
         listener.end(error);
       };
-      stream.on("data", (bytes: Buffer) => open && listener.message(bytes));
+      stream.on("data", (bytes: Buffer) => {
+        if (open) listener.message(bytes);
+        afterMessage?.(bytes.length);
+      });
       stream.on("error", (error: { code?: number; details?: string }) =>
         end(new RpcError(error.code ?? Code.unknown, error.details)),
       );

@@ -121,7 +121,7 @@ export class Mirror {
           session.delivered.add(collection);
           if (collection === configs) this.history.restart(kinds.configStateOf(configs.items));
         } else if (collection === configs) {
-          this.history.record(event);
+          this.history.record(event, session.context.clock);
         }
         if (changed && collection === metaLoaded) this.#watchMetaKeys(session);
         if (changed) this.#schedule();

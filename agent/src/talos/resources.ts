@@ -10,7 +10,7 @@ import type {
   Stage,
 } from "../model/snapshot.ts";
 import { META_KEYS } from "../model/snapshot.ts";
-import { bytesToText } from "../model/text.ts";
+import { configVersion } from "./config-texts.ts";
 import { type cosi, machine } from "./gen/proto.js";
 import { SpecFields } from "./spec-fields.ts";
 
@@ -20,6 +20,8 @@ export type Resource = cosi.Resource.$Properties;
 export interface Kind<T> {
   readonly namespace: string;
   readonly type: string;
+  /** Its resources can be megabytes long, so a watch asks for one event in each message. */
+  readonly isLarge?: boolean;
   /** Undefined for a resource that is of no interest. Throws for one that is malformed. */
   read(resource: Resource): T | undefined;
 }
@@ -169,6 +171,7 @@ export interface ConfigResource {
 export const CONFIGS: Kind<ConfigResource> = {
   namespace: "config",
   type: "MachineConfigs.config.talos.dev",
+  isLarge: true,
   read(resource) {
     const id = idOf(resource);
     if (id !== "v1alpha1" && id !== "persistent") return undefined;
@@ -176,8 +179,8 @@ export const CONFIGS: Kind<ConfigResource> = {
     const spec = resource.spec?.protoSpec;
     if (!(Number.isSafeInteger(version) && version > 0 && spec?.length)) throw new TypeError("no version or no spec");
     // Talos keeps the bytes that it was given, and its YAML reader takes the UTF-16 that PowerShell writes.
-    const text = bytesToText(machine.MachineConfigSpec.decode(spec).yamlMarshalled);
-    return { id: id === "persistent" ? id : "active", config: { version, text } };
+    const config = configVersion(version, machine.MachineConfigSpec.decode(spec).yamlMarshalled);
+    return { id: id === "persistent" ? id : "active", config };
   },
 };
 

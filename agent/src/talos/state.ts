@@ -23,7 +23,7 @@ export async function watch(
   kind: Kind<unknown>,
   onEvent: (event: Event) => void,
 ): Promise<never> {
-  await openWatch(context, kind, { bootstrapContents: true }, (events, cancelDeadline) => {
+  await openWatch(context, kind, { bootstrapContents: true, aggregated: !kind.isLarge }, (events, cancelDeadline) => {
     for (const event of events) {
       if (event.eventType === EventType.BOOTSTRAPPED) cancelDeadline();
       onEvent(event);
@@ -37,7 +37,7 @@ export async function watch(
 export async function tail(context: CallContext, kind: Kind<unknown>, count: number): Promise<readonly Event[]> {
   let past: readonly Event[] = [];
   // Nothing marks the end of the past events, but an aggregated watch sends them in one message.
-  await openWatch(context, kind, { tailEvents: count }, (events) => {
+  await openWatch(context, kind, { tailEvents: count, aggregated: true }, (events) => {
     past = events;
     return events.length > 0;
   });
@@ -48,10 +48,10 @@ export async function tail(context: CallContext, kind: Kind<unknown>, count: num
 function openWatch(
   context: CallContext,
   { namespace, type }: Kind<unknown>,
-  start: cosi.WatchOptions.$Properties,
+  options: cosi.WatchOptions.$Properties,
   onEvents: (events: readonly Event[], cancelDeadline: () => void) => boolean,
 ): Promise<void> {
-  const request = cosi.WatchRequest.encode({ namespace, type, apiVersion: 1, options: { ...start, aggregated: true } });
+  const request = cosi.WatchRequest.encode({ namespace, type, apiVersion: 1, options });
   return stream(context, "/cosi.resource.State/Watch", request.finish(), (bytes, cancelDeadline) => {
     const events = cosi.WatchResponse.decode(bytes).event;
     if (events.some(({ eventType }) => eventType === EventType.ERRORED)) throw new RpcError(Code.aborted);

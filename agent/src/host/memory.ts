@@ -1,0 +1,28 @@
+import { loadSystemCalls } from "./addon.ts";
+
+// Left alone, V8 lets some 64 MB of buffers and long strings pile up, and the C library keeps what V8 frees. An idle
+// agent would hold both for good.
+
+const LARGE_BYTES = 512 * 1024;
+/** By then a write has been reviewed, and the history has let go of the configs before it. */
+const LATER_MS = 40_000;
+
+let later: NodeJS.Timeout | undefined;
+
+/** Call with the size of a message that has been dealt with. After a large one, unused memory goes back to Linux. */
+export function releaseMemoryAfter(bytes: number): void {
+  if (bytes < LARGE_BYTES) return;
+  setImmediate(release);
+  clearTimeout(later);
+  later = setTimeout(release, LATER_MS).unref();
+}
+
+function release(): void {
+  // The binary is built with --expose-gc.
+  globalThis.gc?.();
+  try {
+    loadSystemCalls().trimHeap();
+  } catch {
+    // Without the addon the agent only uses more memory. Whoever needs it for more reports that.
+  }
+}
