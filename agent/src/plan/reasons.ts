@@ -4,6 +4,8 @@ import type { Takeover } from "./user/yield-to-user.ts";
 
 // The one rule for taking things away: an item that is in force goes only for a reason that this file finds.
 
+export const FORBIDDEN = "the machine config forbids what was set before it";
+
 export interface Observations {
   readonly isRelease: boolean;
   readonly isClone: boolean;
@@ -29,7 +31,7 @@ export function evidenceOf(seen: Observations): Evidence {
   return (lost) => {
     if (seen.isRelease) return "GUEST_AGENT_MODE is release";
     if (seen.isClone || inherited.has(lost)) return "this machine is a clone";
-    if (seen.isForbidden) return "the machine config forbids what was set before it";
+    if (seen.isForbidden) return FORBIDDEN;
     const kind = kindOfItem(lost);
     if (kind === "pin") return seen.pinReasons ? seen.pinReasons.get(lost) : "GUEST_AGENT_PIN_NODE_IP is off";
     if (kind === "hostname") return reasonForName(lost, seen.name);

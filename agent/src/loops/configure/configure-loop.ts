@@ -35,7 +35,12 @@ export interface Configurer {
   readonly policy: Watched<SourcePolicy>;
 }
 
-/** Calls `decide` within each event, and starts its actions. A slow action holds up only those of its own type. */
+/** A write of the config and its review both rewrite the list of open writes, so they take turns. */
+function queueOf({ type }: CheckedAction): CheckedAction["type"] {
+  return type === "review" ? "config" : type;
+}
+
+/** Calls `decide` within each event, and starts its actions. A slow action holds up only those of its own holder. */
 export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Configurer {
   const { memory, clock, log } = loop;
   const outcome = new Cell(STARTING);
@@ -78,7 +83,7 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
       // The report has to know an address as the node's own before the kernel shows it.
       outcome.set(keepIfSame(outcome.current, decision.outcome));
       policy.set(keepIfSame(policy.current, decision.sources));
-      for (const action of decision.actions) if (!running.has(action.type)) void run(action);
+      for (const action of decision.actions) if (!running.has(queueOf(action))) void run(action);
       retryAt = decision.retryAt;
       faults = 0;
     } catch (error) {
@@ -89,11 +94,11 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
   }
 
   async function run(action: CheckedAction): Promise<void> {
-    running.add(action.type);
+    running.add(queueOf(action));
     const result = await (action.type === "review" ? review(action.state) : carryOut(action, loop, signal)).catch(
       (error: unknown): ActionResult => ({ failure: failureOf(error) }),
     );
-    running.delete(action.type);
+    running.delete(queueOf(action));
     if (signal.aborted) return;
     if (result.failure) log.debug("an action failed", { type: action.type, cause: result.failure.cause });
     memory.set(afterAction(memory.current, action, result, clock.now()));

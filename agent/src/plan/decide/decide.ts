@@ -5,6 +5,7 @@ import { isPhysical } from "../../model/snapshot.ts";
 import { hasMainDocument } from "../ledger/ownership.ts";
 import { NO_LIVE_NETWORK } from "../machine.ts";
 import type { PlanInput } from "../plan-node.ts";
+import { FORBIDDEN } from "../reasons.ts";
 import { checkActions } from "./check-actions.ts";
 import { configStep } from "./config-step.ts";
 import { otherHolders } from "./holders.ts";
@@ -96,10 +97,12 @@ function decideOnNode(given: Facts, base: PlanInput["config"]): Omit<Decision, "
 
   // 3. What of that may leave here.
   const proposed = [...(config.action ? [config.action] : []), ...(holders?.actions ?? [])];
-  const { actions, attempts, stopped, retryAt } = checkActions(proposed, plan?.evidence, facts.memory, now);
+  const isReporting = settings.mode === "report-only";
+  // With a record from an earlier boot, the plan does not know that this boot's network came before the config.
+  const evidence = isReporting && seen.isAheadOfConfig ? () => FORBIDDEN : plan?.evidence;
+  const { actions, attempts, stopped, retryAt } = checkActions(proposed, evidence, facts.memory, now);
 
   // 4. What the kernel has of it, and what is left to the next decision.
-  const isReporting = settings.mode === "report-only";
   const isReleased = settings.mode === "release" && config.progress === "resting";
   const lacks = plan && holders?.mayAct && !isReporting && !isReleased ? whatIsLacking(plan, snapshot) : [];
   // What is remembered outranks the record in META, so a plan that knows no network waits for that to be loaded.

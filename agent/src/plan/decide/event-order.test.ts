@@ -104,3 +104,23 @@ test("a plan made before META is loaded does not hide the record", async (t) => 
   await settle();
   assert.deepEqual(node.addresses(), [ADDRESS]);
 });
+
+const withMode = (mode) => baseConfig({ documents: [settingsDocument(`GUEST_AGENT_MODE=${mode}`)] });
+
+test("on metal, META goes on holding what the config has from before keep-config", async (t) => {
+  const { node, settle } = await joined(t, { platform: "metal" });
+  node.patchAsUser(settingsDocument("GUEST_AGENT_MODE=keep-config"));
+  await settle();
+  node.applyAsUser(withMode("keep-config"));
+  assert.deepEqual(node.addresses(), [ADDRESS]);
+});
+
+test("a config that says report-only ends what an older record put in before it", async (t) => {
+  const first = await joined(t);
+  first.node.applyAsUser(withMode("report-only"));
+  const { node, settle } = rebooted(t, first, { holdConfig: true });
+  await settle();
+  assert.deepEqual(node.addresses(), [ADDRESS]);
+  node.acquireConfig();
+  assert.deepEqual([(await settle()).state, node.addresses()], ["nothing-to-do", []]);
+});

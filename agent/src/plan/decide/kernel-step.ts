@@ -46,9 +46,12 @@ export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInp
   // An entry that is about to be rewritten for new metadata does not have the new items yet, and they stay.
   const ours = isActive ? kernelItems(plan.ours.links, snapshot.links) : [];
   const oursKeys = new Set(ours.map(keyOfItem));
+  // So does a route that is to get another metric from that write.
+  const awaited = new Set(ours.filter((item) => !wantedKeys.has(keyOfItem(item)) && !isTalos(item)).flatMap(itemsOf));
+  const isAwaited = (item: KernelItem) => item.kind === "route" && itemsOf(item).some((found) => awaited.has(found));
   const remove = held
     .map(({ item }) => item)
-    .filter((item) => !oursKeys.has(keyOfItem(item)) && !isTalos(item))
+    .filter((item) => !oursKeys.has(keyOfItem(item)) && !isTalos(item) && !isAwaited(item))
     .reverse();
 
   const doneKeys = new Set(held.filter(({ state }) => state !== "asked").map(({ item }) => keyOfItem(item)));

@@ -34,6 +34,12 @@ export function metaNetworkStep(input: StepInput, isReleased: boolean): Step {
     ...configItems(config?.ok ? config.value.documents : [], plan.machine.links).stated,
   ]);
   const loses = isRead ? [...itemsOf(current)].filter((found) => !kept.has(found)) : [];
+  // Entries from before keep-config count as the user's, but their next whole config lacks them, so META keeps those.
+  const hasOldEntries = settings.mode === "keep-config" && plan.ownership.ledger !== undefined && isRead;
+  if (hasOldEntries && loses.length === 0) {
+    const held = itemsOf(current);
+    if ([...itemsOf(value)].every((found) => held.has(found))) return {};
+  }
   return metaWrite(input, "network", "network", value, loses);
 }
 
