@@ -62,6 +62,8 @@ function replaceNic(world: World): string {
     mayLookLikeClone(world);
     if (random.chance(50)) machine.revise();
     removals.firstNicReplaced();
+    // The agent has never written for the new NIC.
+    world.reasons.startOver();
   });
 }
 

@@ -47,8 +47,9 @@ export class KubeletJudge {
   }
 
   started(): void {
-    const { node, machine } = this.#world;
-    if (this.#steady && node.tables.nics.length < machine.nics.length) this.#steady.ip = undefined;
+    const { node, machine, scenario } = this.#world;
+    const hasOtherChoices = node.tables.nics.length < machine.nics.length || node.nodeIp === scenario.kubeVip;
+    if (this.#steady && hasOtherChoices) this.#steady.ip = undefined;
     this.#check(`the kubelet started as ${node.nodeName} at ${node.nodeIp}`);
   }
 

@@ -95,13 +95,15 @@ export class RemovalJudge {
     this.#excused.clear();
     this.#mayRelease = false;
     this.observe();
-    if (boot?.owed && reasons.isActive) this.#stranded.clear();
+    // After a change to keep-config, the old NIC's entry is still in the config and has the address.
+    if (boot?.owed && reasons.isActive && (reasons.config.mode === "apply" || this.#world.modes.size === 1))
+      this.#stranded.clear();
     if (!reasons.isActive || this.#world.isHandedOver) {
       this.held.clear();
       return;
     }
     for (const [id, item] of this.held) {
-      const isDue = this.canBeHeld(item, isLong) && !this.#inForce.has(id) && !this.#stranded.has(id);
+      const isDue = this.canBeHeld(item, isLong) && !this.#inForce.has(id);
       if (isDue && !reasons.for(item)) findings.violate(INVARIANT, `the ${id} has not come back`);
     }
     for (const item of machine.editions.flatMap((edition) => edition.items)) {
@@ -116,6 +118,7 @@ export class RemovalJudge {
   /** Whether anything that the agent may write to now can give the item. */
   canBeHeld(item: Item, isLong: boolean): boolean {
     const { node, reasons } = this.#world;
+    if (this.#stranded.has(idOf(item))) return false;
     if (item.kind === "pin" && !this.#inForce.has(`address ${item.address}`)) return false;
     // Linux takes one default route of a metric, and Talos leaves a lease's where it is.
     const isLeases = ({ to, via }: { to: string; via?: string }) => to === "0.0.0.0/0" && via?.startsWith("100.64.");
