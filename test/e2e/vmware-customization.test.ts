@@ -84,6 +84,13 @@ test("the binary goes from a template with no config to a configured node that t
   assert.equal(host.guest.routes.find(({ to }) => to === "0.0.0.0/0").via, "192.0.2.1");
 });
 
+test("inspect reads an unpacked package, with the cloud-init data that it names", () => {
+  const folder = mkdtempSync(join(work, "unpacked-"));
+  writeFileSync(join(folder, "cust.cfg"), "[CLOUDINIT]\nMETADATA = a.yaml\n");
+  writeFileSync(join(folder, "a.yaml"), "local-hostname: raw-1\n");
+  assert.equal(JSON.parse(succeed([AGENT_BINARY, "inspect", "--json", folder])).hostname, "raw-1");
+});
+
 test("inspect reads gcab's packages, and refuses one with a changed byte by its checksum", () => {
   for (const bytes of PACKAGES) {
     const path = join(work, "imcf-package");

@@ -72,6 +72,11 @@ export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][
   ["a customization package of 17 MiB", "limit of 16 MiB", customization(() => Buffer.alloc(17 * MIB))],
   ["a cabinet that expands to 20 MiB", "more than 16 MiB", customization(() => packageOf("a".repeat(20 * MIB)))],
   ["a cust.cfg of 15 MiB", "limit of 1 MiB", customization(() => packageOf("a".repeat(15 * MIB)))],
+  [
+    "a customization's metadata of 15 MiB",
+    "limit of 1 MiB",
+    customization(() => packageOf("[CLOUDINIT]\nMETADATA = a", { a: "a".repeat(15 * MIB) })),
+  ],
   ["a cust.cfg of 50,001 lines", "limit of 50,000", customization(() => packageOf(`[A]\n${"a=b\n".repeat(50_000)}`))],
   ["meta-data of 64 MiB", "limit of 1 MiB", (root) => insert(root, { "meta-data": Buffer.alloc(64 * MIB, "a") })],
   [

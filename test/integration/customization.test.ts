@@ -181,6 +181,7 @@ test("a bad package changes nothing, and each failure has its code", async (t) =
     [packageOf(custCfg({ address: "192.0.2.300" })), /^4 100@.*cust.cfg, line 15: NIC1.IPADDR: "192.0.2.300"/],
     [packageOf(custCfg({ mac: "00:50:56:aa:00:77" })), /^4 101@.*no NIC has the MAC address/],
     [packageOf(RAW, { metadata: "network: [" }), /^4 9@/],
+    [packageOf(RAW), /^4 100@.*the file "metadata" is missing/],
     [packageAround(long.subarray(0, -10)), /^4 100@.*the cabinet is cut short/],
   ]) {
     assertFailure(await vm.customize(bytes), pattern);

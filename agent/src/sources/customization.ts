@@ -6,7 +6,7 @@ import { decodeValue, tooLarge } from "./decode.ts";
 
 const CUSTOMIZATION_ORIGIN = "guest customization";
 
-/** The files of the raw variant, by their names in the package. */
+/** The files of the raw variant, by the names that the library gives them. */
 const RAW_FILES = [
   ["metadata", "metadata"],
   ["userdata", "user-data"],

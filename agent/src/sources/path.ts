@@ -88,14 +88,7 @@ async function readFolder(path: string): Promise<ProbeResult> {
   const entries = listFolder(path);
   const keyFile = (key: string) => findEntry(entries, "file", key) ?? findEntry(entries, "file", `guestinfo.${key}`);
   const has = (name: string) => findEntry(entries, "file", name) !== undefined;
-  if (has("cust.cfg")) {
-    const files = new Map<string, Uint8Array>();
-    for (const name of ["cust.cfg", "metadata", "userdata"]) {
-      const bytes = await findEntry(entries, "file", name)?.read(MAX_VALUE_BYTES + 1);
-      if (bytes) files.set(name, bytes);
-    }
-    return readCustomization({ files }, path);
-  }
+  if (has("cust.cfg")) return readPackageFolder(entries, path);
   // Beside NoCloud's other files, `metadata` is a misspelt `meta-data`.
   if (keyFile("metadata") !== undefined && !has("network-config") && !has("meta-data")) {
     return readGuestinfo(async (key) => keyFile(key)?.read(MAX_VALUE_BYTES + 1));
@@ -159,4 +152,15 @@ async function readDocument(
   const collection = emptyCollection();
   addDecoded(collection, "document", stored, decodeValue(stored, encoding, origin, sizeLimit("document")));
   return resultOf("cdrom", origin, collection);
+}
+
+/** A customization package that someone has unpacked. */
+async function readPackageFolder(entries: readonly Entry[], path: string): Promise<ProbeResult> {
+  const { rawFileNames } = await import("node-vmtools-rpc/customization");
+  const read = async (name: string) =>
+    (await findEntry(entries, "file", name)?.read(MAX_VALUE_BYTES + 1)) ?? new Uint8Array();
+  const settings = await read("cust.cfg");
+  const files = new Map([["cust.cfg", settings]]);
+  for (const [role, name] of rawFileNames(settings)) files.set(role, await read(name));
+  return readCustomization({ files }, path);
 }

@@ -70,11 +70,10 @@ function unpack(bytes: Buffer, wanted: readonly string[], files: Map<string, Buf
       // What came before a damaged block is still good, and may name the NICs to connect.
       const content = Buffer.concat(blocks);
       for (const { name, start, end } of own) {
-        if (end <= content.length) files.set(name, Buffer.from(content.subarray(start, end)));
+        if (end <= content.length) files.set(name, content.subarray(start, end));
       }
     }
-    const missing = own.find(({ name }) => !files.has(name));
-    if (missing) throw new Damage(`${missing.name} reaches past the end of the cabinet's data`);
+    if (own.some(({ name }) => !files.has(name))) throw new Damage("a file reaches past the end of the cabinet's data");
   }
 }
 
@@ -87,7 +86,7 @@ function readEntries(bytes: Buffer, first: number, count: number, wanted: readon
     const name = bytes.toString("latin1", at + 16, at + 16 + length);
     at += 16 + length + 1;
     if (!wanted.includes(name)) continue;
-    if (entries.some((entry) => entry.name === name)) throw new Damage(`the cabinet has ${name} twice`);
+    if (entries.some((entry) => entry.name === name)) throw new Damage("the cabinet has two files of one name");
     const start = fixed.readUInt32LE(4);
     entries.push({ name, folder: fixed.readUInt16LE(8), start, end: start + fixed.readUInt32LE(0) });
   }

@@ -15,6 +15,12 @@ test("stored and MSZIP cabinets give the settings and the NICs, and no script", 
   }
 });
 
+test("cloud-init's files are those that cust.cfg names", () => {
+  const settings = "[CLOUDINIT]\r\nMETADATA = a.yaml\r\n#USERDATA = userdata\r\n";
+  const { files } = readPackage(packageOf(settings, { metadata: "no", userdata: "no", "a.yaml": "yes" }));
+  assert.deepEqual([files.get("metadata").toString(), files.has("userdata")], ["yes", false]);
+});
+
 test("a cabinet's reserved areas are passed over", () => {
   const entry = Buffer.concat([numbers(4, 3, 0), Buffer.alloc(8), Buffer.from("cust.cfg\0")]);
   const header = Buffer.concat([Buffer.from("MSCF"), numbers(4, 0, 0, 0, 55, 0), numbers(2, 0x103, 1, 1, 4, 0, 0)]);

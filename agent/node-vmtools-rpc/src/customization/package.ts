@@ -8,11 +8,11 @@ const SIGNATURE = "VMWAREDEPLOYPKG_";
 const HEADER_BYTES = 512;
 const TYPE_OFFSET = 18;
 const CABINET = 0;
-/** All else in a package is scripts. */
-const FILES = ["cust.cfg", "nics.txt", "metadata", "userdata"];
+/** All else in a package is scripts, but for the files that cust.cfg names. */
+const FILES = ["cust.cfg", "nics.txt"];
 
 export interface DeployPackage {
-  /** Those of `cust.cfg`, `nics.txt`, `metadata` and `userdata` that could be read. */
+  /** `cust.cfg` and `nics.txt`, and as `metadata` and `userdata` the files of `rawFileNames`, if they could be read. */
   readonly files: ReadonlyMap<string, Buffer>;
   /** The NICs that the host has disconnected, for `connectNics`. A package with a fault may still name them. */
   readonly nics?: string;
@@ -22,6 +22,13 @@ export interface DeployPackage {
 
 export function faultyPackage(fault: string): DeployPackage {
   return { files: new Map(), fault };
+}
+
+/** What a cust.cfg calls its files of cloud-init data, under `metadata` and `userdata`. Most name none. */
+export function rawFileNames(settings: Uint8Array): Map<string, string> {
+  const text = Buffer.from(settings.subarray(0, 1024 * 1024)).toString("latin1");
+  const lines = text.matchAll(/^[ \t]{0,64}(METADATA|USERDATA)[ \t]*=[ \t]*["']?([^\s"']+)/gim);
+  return new Map(Array.from(lines, ([, key = "", name = ""]) => [key.toLowerCase(), name]));
 }
 
 /** Unpacks a customization package in memory. Bad input gives a `fault`, and never an exception. */
@@ -38,6 +45,16 @@ export function readPackage(input: Uint8Array): DeployPackage {
   if (start < 0) return faultyPackage("the package holds no cabinet");
 
   const { files, fault } = readCabinet(bytes.subarray(start), FILES);
+  const names = rawFileNames((fault === undefined && files.get("cust.cfg")) || Buffer.alloc(0));
+  const named = names.size > 0 ? readCabinet(bytes.subarray(start), [...names.values()]) : undefined;
+  for (const [role, name] of names) {
+    const file = named?.files.get(name);
+    if (file) files.set(role, file);
+  }
   const nics = files.get("nics.txt")?.toString("latin1", 0, 1024).match(/\d+/g)?.join(",");
-  return { files, nics, fault: fault ?? (files.has("cust.cfg") ? undefined : "the package has no cust.cfg") };
+  return {
+    files,
+    nics,
+    fault: fault ?? named?.fault ?? (files.has("cust.cfg") ? undefined : "the package has no cust.cfg"),
+  };
 }

@@ -83,7 +83,7 @@ test("what is invalid or ambiguous is refused with its line and key", () => {
     [edited("NAMESERVER|1", "NAMESERVER|x"), /line 22: .*expected a number/],
     [edited("ONBOOT =", "ONBOOT"), /line 12: expected KEY = VALUE/],
     [withNics(nic(1, "PRIMARY = yes"), nic(2, "PRIMARY = yes")), /only one NIC can be PRIMARY/],
-    ["[CLOUDINIT]\nMETADATA = ../x", /the file must be named metadata/],
+    ["[CLOUDINIT]\nMETADATA = ../x", /the file "..\/x" is missing/],
     [`[NETWORK]\n${"\n".repeat(60_000)}`, /past the limit of 50,000 lines/],
   ]) {
     assert.match(refusalOf({ "cust.cfg": text }), pattern);

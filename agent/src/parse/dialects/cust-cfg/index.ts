@@ -33,7 +33,7 @@ function readCustCfg(draft: IntentDraft, { text, input }: MetadataFile): void {
   readIdentity(draft, { "instance-id": take("MISC", keys.CUST_MISC)["INSTANCE-ID"] });
   const { METADATA, USERDATA } = take("CLOUDINIT", keys.CUST_CLOUDINIT);
   checkRawFile(draft, METADATA, "metadata");
-  checkRawFile(draft, USERDATA, "userdata");
+  checkRawFile(draft, USERDATA, "user-data");
   // In the raw variant, that file says everything.
   if (METADATA) return;
 
@@ -59,10 +59,9 @@ function readCustCfg(draft: IntentDraft, { text, input }: MetadataFile): void {
   }
 }
 
-/** The source has taken the two files of the raw variant from the package, by their usual names. */
-function checkRawFile({ raw: { files } }: IntentDraft, field: Field | undefined, name: string): void {
-  if (field === undefined) return;
-  if (textOf(field) !== name) fail(field, `${quote(textOf(field))} is not read: the file must be named ${name}`);
+/** The source has taken the file that `field` names from the package, and passes it on as `name`. */
+function checkRawFile({ raw: { files } }: IntentDraft, field: Field | undefined, name: "metadata" | "user-data"): void {
+  if (field === undefined || files[name]) return;
   if (files.document) warn(field, "names a file of the package, which is not read with cust.cfg alone");
-  else if (name === "metadata" && !files.metadata) fail(field, "the file metadata is missing or empty");
+  else (name === "metadata" ? fail : warn)(field, `the file ${quote(textOf(field))} is missing or empty`);
 }
