@@ -5,12 +5,13 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { parseAllDocuments } from "yaml";
-import { baseConfig, vipNetwork } from "../fakes/machined/configs.ts";
+import { baseConfig, settingsDocument, vipNetwork } from "../fakes/machined/configs.ts";
 import { decodeConfig, documentsOf } from "../fakes/machined/machine-config.ts";
 import { patchConfig } from "../fakes/machined/patch.ts";
 import { validateConfig } from "../fakes/machined/validate.ts";
-import { Root, startRig } from "../rigs/agent.ts";
+import { AGENT_BINARY, Root, startRig } from "../rigs/agent.ts";
 import { caseFiles, insert } from "../rigs/drives.ts";
+import { succeed } from "../rigs/scratch.ts";
 
 // The real client holds the stand-in to Talos's wire format and to its checks of a config.
 
@@ -153,3 +154,16 @@ test("the stand-in merges a patch as talosctl does", async (t) => {
     assert.deepEqual(documentsOf(patchConfig(PATCHED, patch)), documentsOf(real), patch);
   }
 });
+
+for (const version of ["v1.11.1", "v1.12.6"]) {
+  test(`plan takes the config of a ${version} node as talosctl prints it`, async (t) => {
+    const config = baseConfig({ version, documents: [settingsDocument("GUEST_AGENT_HOSTNAME=never")] });
+    const { root, run } = await servedNode(t, { version, config, running: true });
+    // After this the node has a persistent config too.
+    root.write("node.yaml", config);
+    await run("apply-config --mode no-reboot --file node.yaml");
+    const words = ["plan", "test/fixtures/cases/capmox-wrapper", "--output", "config", "--config", "-"];
+    const plan = (input) => succeed([AGENT_BINARY, ...words], { input });
+    for (const form of ["yaml", "json"]) assert.equal(plan(await run(`get machineconfig -o ${form}`)), plan(config));
+  });
+}

@@ -81,6 +81,12 @@ for (const [name, content, address] of [
   });
 }
 
+test("a Secret's other keys are named, as one may be misspelt", async () => {
+  const source = save(stringify(secret("a", { stringData: { userdata: USER_DATA, netwokdata: HIDDEN } })));
+  const { warnings } = (await loadIntent({ source, root: folder })).value.intent;
+  assert.deepEqual(warnings, ["Secret a: the key netwokdata is not read"]);
+});
+
 const [VM] = JSON.parse(fixture("govc.json")).virtualMachines;
 for (const [name, content, reason] of [
   ["two VMs in text", fixture("govc-two-vms.txt"), /ambiguous: it describes 2 VMs \(DC0_H0_VM1, DC0_H0_VM0\)/],

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFileStart } from "../../host/kernel-files.ts";
 import { describeError } from "../../model/error.ts";
-import { accept, type Result, refuse } from "../../model/result.ts";
+import { accept, type Refusal, type Result, refuse } from "../../model/result.ts";
 import { bytesToText } from "../../model/text.ts";
 import { type MachineConfig, readConfig } from "../../plan/config/config-text.ts";
 import { readConfigResource } from "./config-resource.ts";
@@ -36,20 +36,18 @@ export async function readConfigFile(path: string): Promise<Result<ConfigFile>> 
   const text = exactText(bytes, path);
   if (!text.ok) return text;
   const resource = readConfigResource(text.value, path);
-  if (resource?.ok === false) return resource;
-  const config = parseConfig(resource?.value.text ?? text.value);
+  if (resource?.ok === false) return refuse(withSlip(resource.refusal, text.value));
+  const configText = resource?.value.text ?? text.value;
+  const config = readConfig(configText);
   if (config.ok) return accept({ config: config.value, warnings: resource?.value.warnings ?? [] });
   // The lines are counted within the resource's spec.
-  return resource === undefined ? config : refuse({ ...config.refusal, source: `${path}: spec` });
+  return refuse({ ...withSlip(config.refusal, configText), ...(resource && { source: `${path}: spec` }) });
 }
 
-function parseConfig(text: string): Result<MachineConfig> {
-  const config = readConfig(text);
-  if (config.ok || config.refusal.line === undefined) return config;
-  const { line, reason } = config.refusal;
-  const faulty = text.split("\n")[line - 1] ?? "";
+function withSlip(refusal: Refusal, text: string): Refusal {
+  const faulty = refusal.line === undefined ? "" : (text.split("\n")[refusal.line - 1] ?? "");
   const cause = SLIPS.find(([sign]) => sign.test(faulty))?.[1];
-  return cause === undefined ? config : refuse({ ...config.refusal, reason: `${reason}: ${cause}` });
+  return cause === undefined ? refusal : { ...refusal, reason: `${refusal.reason}: ${cause}` };
 }
 
 /** Line ends and odd spaces are kept, so that the planned config differs only by our changes. YAML allows no NUL. */

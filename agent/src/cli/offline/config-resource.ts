@@ -40,7 +40,7 @@ export function readConfigResource(output: string, source: string): Result<Confi
     else if (document.errors[0] && (last !== undefined || document.has("metadata"))) {
       // The parser's own message would quote the config.
       const line = text.slice(0, document.errors[0].pos[0]).split("\n").length;
-      return refuse({ source, line, reason: "talosctl's output is not valid YAML or JSON: is it cut short?" });
+      return refuse({ source, line, reason: "talosctl's output is cut short, or not valid YAML or JSON" });
     } else if (last !== undefined && isMap(document.contents)) {
       if (!last.isMap) return refuse({ source, reason: "talosctl's output is followed by another document" });
       last.text += `---\n${yamlOf(document.contents)}`;

@@ -1,5 +1,6 @@
 import type { FileName, ProbeResult } from "../../../model/metadata.ts";
 import { listSome, quoteName } from "../../../model/quote.ts";
+import { bytesToText } from "../../../model/text.ts";
 import { emptyNotes, entriesOf, type Field, fail, itemsOf } from "../../../parse/document/field.ts";
 import { Refused } from "../../../parse/document/refused.ts";
 import { readTrees } from "../../../parse/document/tree.ts";
@@ -15,8 +16,8 @@ const FILES = new Map<string, FileName>([
 ]);
 
 interface Item {
-  readonly file: FileName;
-  readonly field: Field;
+  readonly file?: FileName;
+  readonly field: Field & { readonly key: string };
 }
 
 /** The files in a Kubernetes Secret: alone, in a List, or among other manifests. Undefined if the text has none. */
@@ -28,7 +29,7 @@ export function readSecret(text: string, source: string): ProbeResult | undefine
   if (!roots.some((root) => /^(?:Secret|SecretList|List)$/.test(textAt(root, "kind") ?? ""))) return undefined;
 
   const secrets = roots.flatMap(secretsIn);
-  const candidates = secrets.filter((secret) => itemsIn(secret).length > 0);
+  const candidates = secrets.filter((secret) => itemsIn(secret).some(({ file }) => file));
   const names = candidates.map((secret) => quoteName(textAt(secret, "metadata", "name") ?? ""));
   const [secret] = candidates;
   if (secret === undefined) {
@@ -44,11 +45,18 @@ export function readSecret(text: string, source: string): ProbeResult | undefine
   const collection = emptyCollection();
   const seen = new Map<FileName, Uint8Array>();
   for (const { file, field } of itemsIn(secret)) {
+    if (file === undefined) {
+      // It may be a misspelt networkdata.
+      collection.warnings.push(`${origin}: the key ${quoteName(field.key)} is not read`);
+      continue;
+    }
     const bytes = bytesOf(field);
     if (Buffer.compare(seen.get(file) ?? bytes, bytes) !== 0)
       fail(field, `ambiguous: another key of the Secret gives a different ${file}`);
     seen.set(file, bytes);
-    addFile(collection, file, bytes, `${origin}: ${field.key}`);
+    // OpenStack's format reaches a VM on a config drive, which another of Talos's platforms reads.
+    const isOpenStack = file === "network-config" && /"links"\s*:/.test(bytesToText(bytes));
+    addFile(collection, isOpenStack ? "network_data.json" : file, bytes, `${origin}: ${field.key}`);
   }
   return resultOf("cdrom", origin, collection);
 }
@@ -74,10 +82,9 @@ function itemsIn(secret: Field): Item[] {
   const isBootstrapData = fields.has("format") || textAt(secret, "type") === "cluster.x-k8s.io/secret";
   const fileOf = (key: string) =>
     key === "value" && isBootstrapData ? "user-data" : FILES.get(key.toLowerCase().replace(/[-_]/g, ""));
-  return [...fields].flatMap(([key, field]) => {
-    const file = fileOf(key);
-    return file === undefined ? [] : [{ file, field }];
-  });
+  return [...fields.values()]
+    .filter(({ key }) => key !== "format")
+    .map((field) => ({ file: fileOf(field.key), field }));
 }
 
 function bytesOf(field: Field): Uint8Array {

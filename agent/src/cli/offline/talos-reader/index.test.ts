@@ -45,6 +45,20 @@ for (const [name, files, platform, misses] of [
     "nocloud",
     [],
   ],
+  [
+    "a quoted number",
+    disc(eth0With(ADDRESS, 'mtu: "1500"')),
+    "nocloud",
+    [/^all of it: .*line 5: .*a bare number here$/],
+  ],
+  ["a repeated key", disc(eth0With(ADDRESS, ADDRESS)), "nocloud", [/no key twice$/]],
+  ["a quoted boolean", guestinfo(eth0With('dhcp4: "true"')), "vmware", [/a bare true or false here$/]],
+  [
+    "a bond's mode by number",
+    disc("version: 2\nethernets: { eth0: {} }\nbonds: { bond0: { interfaces: [eth0], parameters: { mode: 4 } } }"),
+    "nocloud",
+    [/^all of it: .*not its number$/],
+  ],
   ["no network-config", { "meta-data": "local-hostname: node-1" }, "nocloud", [/not even the host name$/]],
   [
     "a bridge",

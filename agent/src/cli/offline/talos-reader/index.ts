@@ -3,15 +3,16 @@ import type { RawMetadata, SourceFileName } from "../../../model/metadata.ts";
 import { MOST_WARNINGS } from "../../../model/quote.ts";
 import { describeRefusal } from "../../../model/result.ts";
 import { readXml } from "../../../model/xml.ts";
-import { emptyNotes, type Field } from "../../../parse/document/field.ts";
+import { emptyNotes } from "../../../parse/document/field.ts";
 import { attempt, Refused, unwrap } from "../../../parse/document/refused.ts";
 import { MetadataFile } from "../../../parse/metadata-file.ts";
 import { encodingOf } from "../../../sources/decode.ts";
 import { missedParts } from "./compare.ts";
-import { readAsNoCloud } from "./nocloud.ts";
+import { NOCLOUD_TYPES, readAsNoCloud } from "./nocloud.ts";
 import { readAsOpenStack } from "./openstack.ts";
 import { at, emptyReading, type Reading, text } from "./reading.ts";
-import { readAsVmware } from "./vmware.ts";
+import { requireTypes } from "./types.ts";
+import { readAsVmware, VMWARE_TYPES } from "./vmware.ts";
 
 /** What a node would lack without the agent. Its keys are a public interface. */
 export interface TalosReader {
@@ -44,22 +45,24 @@ function platformOf(raw: RawMetadata): TalosReader["platform"] {
   const has = (...keys: string[]) => parsed.ok && keys.some((key) => at(parsed.value, key));
   if (has("links", "networks", "uuid")) return "openstack";
   if (has("network") && has("instance-id", "local-hostname", "hostname")) return "vmware";
-  return /^\s*\[NETWORK\]/m.test(fileOf(raw, "document")?.text ?? "") ? null : "nocloud";
+  // Sections in brackets make it a customization's cust.cfg.
+  return /^\s*\[[A-Z-]+\]/m.test(fileOf(raw, "document")?.text ?? "") ? null : "nocloud";
 }
 
 const READERS: Readonly<Record<NonNullable<TalosReader["platform"]>, (raw: RawMetadata) => Reading>> = {
   vmware(raw) {
-    if (raw.kind === "ovf" || isXml(raw)) return readAsVmware(ovfMetadataOf(raw));
+    if (raw.kind === "ovf" || isXml(raw)) return asVmware(ovfMetadataOf(raw));
     const file = fileOf(raw, "metadata") ?? fileOf(raw, "document");
     if (file === undefined) return emptyReading(undefined);
     // A lone file in plain text has yet to be encoded.
     requireBase64(raw.encodings?.metadata ?? raw.encodings?.document ?? (raw.files.document ? "base64" : "plain"), raw);
-    return readAsVmware(file.root);
+    return asVmware(file);
   },
   nocloud(raw) {
     const file = fileOf(raw, "network-config") ?? fileOf(raw, "document");
     if (file === undefined) stop(raw, "without a network-config, Talos takes not even the host name");
     if (raw.encodings?.["network-config"] !== undefined) stop(raw, "Talos does not unpack a gzipped network-config");
+    requireTypes(file, NOCLOUD_TYPES);
     const names = (["overrides", "meta-data", "user-data"] as const).map((name) =>
       nameIn(raw, name, "hostname", "local-hostname"),
     );
@@ -71,6 +74,11 @@ const READERS: Readonly<Record<NonNullable<TalosReader["platform"]>, (raw: RawMe
     return readAsOpenStack(file?.root, hostname);
   },
 };
+
+function asVmware(file: MetadataFile): Reading {
+  requireTypes(file, VMWARE_TYPES);
+  return readAsVmware(file.root);
+}
 
 function stop({ origin }: RawMetadata, reason: string): never {
   throw new Refused({ source: origin, reason });
@@ -101,7 +109,7 @@ function requireBase64(encoding: string, raw: RawMetadata): void {
 }
 
 /** Of the vApp properties, Talos reads the one named `metadata` alone. */
-function ovfMetadataOf(raw: RawMetadata): Field {
+function ovfMetadataOf(raw: RawMetadata): MetadataFile {
   const xml = fileOf(raw, "ovf-env.xml") ?? fileOf(raw, "document");
   const sections = unwrap(readXml(xml?.text ?? "", raw.origin)).children.filter(
     ({ name }) => name === "PropertySection",
@@ -110,5 +118,5 @@ function ovfMetadataOf(raw: RawMetadata): Field {
   const value = properties.find((property) => property.get("key") === "metadata")?.get("value");
   if (!value) stop(raw, "Talos reads only a vApp property named metadata");
   requireBase64(value.includes(":") ? "plain" : encodingOf(Buffer.from(value)), raw);
-  return new MetadataFile(Buffer.from(value, "base64"), `${raw.origin}: metadata`, emptyNotes()).root;
+  return new MetadataFile(Buffer.from(value, "base64"), `${raw.origin}: metadata`, emptyNotes());
 }

@@ -8,11 +8,22 @@ import {
   at,
   emptyReading,
   ip,
+  isPlainMac,
   type LinkReading,
   list,
   type Reading,
   text,
 } from "./reading.ts";
+import type { TypedPaths } from "./types.ts";
+
+export const NOCLOUD_TYPES: TypedPaths = {
+  numbers: new RegExp(
+    "^(?:network/)?(?:version|config/(?:mtu|vlan_id|params/(?:bond-miimon|up-delay|down-delay))|vlans/[^/]+/id|" +
+      "(?:ethernets|bonds|vlans)/[^/]+/(?:mtu|routes/metric|rout(?:es|ing-policy)/table|" +
+      "parameters/(?:mii-monitor-interval|up-delay|down-delay)))$",
+  ),
+  booleans: /^(?:network\/)?(?:ethernets|bonds|vlans)\/[^/]+\/(?:dhcp[46]|routes\/on-link)$/,
+};
 
 const BOND_OPTIONS = ["mode", "lacpRate", "xmitHashPolicy", "miimon"] as const;
 
@@ -37,6 +48,10 @@ function addV2(reading: Reading, network: Field): void {
 }
 
 function bondOptionsIn(parameters: Field | undefined): LinkReading["bondOptions"] {
+  const numbered = entriesOf(parameters).find(
+    ({ key, value }) => /(?:^|bond-)(?:mode|lacp-rate)$|hash-policy$/.test(key) && /^\d$/.test(String(value)),
+  );
+  if (numbered) fail(numbered, "Talos needs the name of the choice here, not its number");
   const delays = (["up", "down"] as const).filter((way) => at(parameters, `${way}-delay`));
   return [...BOND_OPTIONS, ...delays.map((way) => `${way}delay` as const)];
 }
@@ -47,9 +62,9 @@ function addV1Entry(reading: Reading, entry: Field): void {
   if (type !== "physical" && type !== "bond" && type !== "vlan") return;
   const mac = text(entry, "mac_address");
   const link: LinkReading = {
-    hasMac: mac !== undefined,
+    hasMac: isPlainMac(mac),
     dhcp: new Set(),
-    bondOptions: bondOptionsIn(at(entry, "params")),
+    bondOptions: type === "bond" ? bondOptionsIn(at(entry, "params")) : [],
   };
   reading.links.set(text(entry, "name") ?? mac?.toLowerCase() ?? "", link);
   for (const subnet of list(entry, "subnets")) {

@@ -61,6 +61,11 @@ export function addGateway(reading: Reading, field: Field | undefined): void {
   if (field !== undefined) reading.routes.push({ to: defaultRoute(familyOf(ip(field))), via: ip(field) });
 }
 
+/** Talos compares MACs as text. */
+export function isPlainMac(mac = ""): boolean {
+  return /^(?:[\da-f]{2}:){5}[\da-f]{2}$/i.test(mac);
+}
+
 export function isTrue(field: Field | undefined, key: string): boolean {
   return /^(?:true|yes|on|y)$/i.test(text(field, key) ?? "");
 }
@@ -72,7 +77,7 @@ export function addV2Link(reading: Reading, id: string, link: Field): LinkReadin
   list(link, "nameservers", "search");
   for (const key of ["gateway4", "gateway6"]) addGateway(reading, at(link, key));
   const dhcp = new Set((["dhcp4", "dhcp6"] as const).filter((key) => isTrue(link, key)));
-  const read = { hasMac: at(link, "match", "macaddress") !== undefined, dhcp };
+  const read = { hasMac: isPlainMac(text(link, "match", "macaddress")), dhcp };
   reading.links.set(id, read);
   return read;
 }

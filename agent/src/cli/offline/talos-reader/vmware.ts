@@ -1,5 +1,11 @@
 import { entriesOf, type Field, fail } from "../../../parse/document/field.ts";
-import { addV2Link, at, emptyReading, type Reading, text } from "./reading.ts";
+import { addV2Link, at, emptyReading, list, type Reading, text } from "./reading.ts";
+import type { TypedPaths } from "./types.ts";
+
+export const VMWARE_TYPES: TypedPaths = {
+  numbers: /^network\/(?:version|ethernets\/[^/]+\/(?:mtu|dhcp[46]-overrides\/route-metric))$/,
+  booleans: /^(?:wait-on-network\/ipv[46]|network\/ethernets\/[^/]+\/(?:dhcp[46]|wakeonlan))$/,
+};
 
 /** What the vmware platform takes from `guestinfo.metadata`. It has no use for `routes`. */
 export function readAsVmware(root: Field): Reading {
@@ -12,9 +18,10 @@ export function readAsVmware(root: Field): Reading {
       reading.skipped.set(link.key, `its ${setName ? "set-name" : "id"} does not start with eth`);
       continue;
     }
+    list(link, "routes");
     const read = addV2Link(reading, link.key, link);
     read.readsDhcpMetric = true;
-    // Talos compares the MAC as text, and falls back to the name.
+    // This platform minds the letter case too.
     const mac = text(link, "match", "macaddress");
     read.hasMac &&= mac === mac?.toLowerCase();
     read.name = setName;
