@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { baseConfig } from "../fakes/machined/configs.ts";
-import { OVERSIZED_SOURCES } from "../generators/oversized-sources.ts";
+import { OVERSIZED_BURIED_CONFIGS, OVERSIZED_SOURCES, OVERSIZED_USER_DATA } from "../generators/oversized-sources.ts";
 import { startRig } from "../rigs/agent.ts";
 
-// What it costs the service to refuse a source that is past a limit, from its start to its status.
+// What it costs the service to refuse or pass over a source that is past a limit, from its start to its status.
 
 const TARGET = { ms: 3000, mib: 200 };
 
@@ -17,16 +17,23 @@ function usageOf(pid: number, isWrapped: boolean) {
   return { cpuMs: (Number(user) + Number(system)) * MS_PER_TICK, mib: Math.round(Number(peakKib) / 1024) };
 }
 
+const SCENES = [
+  ...OVERSIZED_SOURCES.map(([name, , arrange]) => ({ name, arrange, config: baseConfig(), state: "refused" })),
+  ...OVERSIZED_USER_DATA.map(([name, arrange]) => ({ name, arrange, config: baseConfig(), state: "applied" })),
+  ...OVERSIZED_BURIED_CONFIGS.map(([name, , arrange]) => ({ name, arrange, config: undefined, state: "refused" })),
+];
+
 const rows = {};
-for (const [name, , arrange] of OVERSIZED_SOURCES) {
+// An argument chooses the scenes that have it in their name.
+for (const { name, arrange, config, state } of SCENES.filter(({ name }) => name.includes(process.argv[2] ?? ""))) {
   const endings: (() => unknown)[] = [];
   const scope = { after: (action) => endings.push(action) };
   try {
-    const rig = await startRig({ config: baseConfig() }, scope);
+    const rig = await startRig({ config }, scope);
     const options = await arrange(rig.root, scope);
     const start = performance.now();
     const agent = rig.startAgent(options);
-    await agent.waitForStatus("refused");
+    await agent.waitForStatus(state);
     const ms = Math.round(performance.now() - start);
     const { cpuMs, mib } = usageOf(agent.process.pid, options?.wrapper !== undefined);
     rows[name] = {

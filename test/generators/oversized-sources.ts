@@ -64,11 +64,6 @@ const aliasBomb = () => `a0: &a0 x\n${repeat(12, (n) => `a${n + 1}: &a${n + 1} [
 export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][] = [
   ["guestinfo of 7 MiB", "limit of 1 MiB", guestinfo({ metadata: "a".repeat(7 * MIB) })],
   ["guestinfo that expands to 1 GiB", "limit of 1 MiB", guestinfo({ metadata: gzipBomb(1024).toString("base64") })],
-  [
-    "guestinfo user data of 5 MiB in base64",
-    "limit of 4 MiB",
-    guestinfo({ metadata: META_DATA, userdata: btoa("a".repeat(5 * MIB)).replace(/.{76}/g, "$&\n") }),
-  ],
   ["a customization package of 17 MiB", "limit of 16 MiB", customization(() => Buffer.alloc(17 * MIB))],
   ["a cabinet that expands to 20 MiB", "more than 16 MiB", customization(() => packageOf("a".repeat(20 * MIB)))],
   ["a cust.cfg of 15 MiB", "limit of 1 MiB", customization(() => packageOf("a".repeat(15 * MIB)))],
@@ -80,11 +75,10 @@ export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][
   ["a cust.cfg of 50,001 lines", "limit of 50,000", customization(() => packageOf(`[A]\n${"a=b\n".repeat(50_000)}`))],
   ["meta-data of 64 MiB", "limit of 1 MiB", (root) => insert(root, { "meta-data": Buffer.alloc(64 * MIB, "a") })],
   [
-    "user-data one byte too long",
+    "a lone #cloud-config that expands to 3 GiB",
     "limit of 4 MiB",
-    (root) => insert(root, { "meta-data": META_DATA, "user-data": "#cloud-config\n".padEnd(4 * MIB + 1, "#") }),
+    (root) => insert(root, { "user-data": Buffer.concat([gzipSync("#cloud-config\n"), gzipBomb(3072)]) }),
   ],
-  ["user-data that expands to 3 GiB", "limit of 4 MiB", (root) => insert(root, { "user-data": gzipBomb(3072) })],
   ["255 partitions of 6 MiB each", "limit of 4 volumes", manyVolumes],
   ["fw_cfg that expands to 512 MiB", "limit of 1 MiB", (root) => root.write(`${FW_CFG}/meta-data/raw`, gzipBomb(512))],
   ["a seed that never ends", "limit of 1 MiB", endlessSeed],
@@ -119,4 +113,30 @@ export const OVERSIZED_SOURCES: [name: string, limit: string, arrange: Arrange][
         `ethernets:\n eth0:\n  routes:\n${repeat(10_001, (n) => `  - {to: ${subnet(n)}, via: 192.0.2.1, metric: 5}\n`)}`,
     ),
   ],
+];
+
+const besideMetadata =
+  (userData: () => string | Buffer): Arrange =>
+  (root) =>
+    insert(root, { "meta-data": META_DATA, "user-data": userData() });
+
+/** User data past its limit, beside metadata that names the node. It costs a warning and nothing else. */
+export const OVERSIZED_USER_DATA: [name: string, arrange: Arrange][] = [
+  [
+    "guestinfo user data of 5 MiB in base64",
+    guestinfo({ metadata: META_DATA, userdata: btoa("a".repeat(5 * MIB)).replace(/.{76}/g, "$&\n") }),
+  ],
+  ["a #cloud-config one byte too long", besideMetadata(() => "#cloud-config\n".padEnd(4 * MIB + 1, "#"))],
+  ["a Talos config of 4.3 MiB", besideMetadata(() => "version: v1alpha1\nmachine: {}\n".padEnd(4.3 * MIB, "#"))],
+  ["user-data that expands to 3 GiB", besideMetadata(() => gzipBomb(3072))],
+];
+
+const buried = (rest: () => string) => besideMetadata(() => `#cloud-config\nversion: v1alpha1\nmachine: {}\n${rest()}`);
+
+/** A `#cloud-config` that a node in maintenance mode searches for its config, and the words that refuse it. */
+export const OVERSIZED_BURIED_CONFIGS: [name: string, words: string, arrange: Arrange][] = [
+  ["a buried config beside 30,000 keys", "no cluster CA", buried(() => repeat(30_000, (n) => `k${n}: a\n`))],
+  ["a buried config of 300,000 nodes", "limit of 100,000", buried(() => `cluster:\n${"- a\n".repeat(300_000)}`)],
+  ["a buried config with an alias bomb", "limit of 100,000", buried(aliasBomb)],
+  ["a buried config with 4 MiB of comments", "no cluster CA", buried(() => "#\n".repeat(2 * MIB - 100))],
 ];

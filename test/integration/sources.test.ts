@@ -7,7 +7,7 @@ import { DEFAULT_MAC } from "../fakes/machined/options.ts";
 import { startSeedServer } from "../fakes/seed-server.ts";
 import { startVmwareHost } from "../fakes/vmware/host.ts";
 import { makeIso } from "../generators/iso.ts";
-import { OVERSIZED_SOURCES } from "../generators/oversized-sources.ts";
+import { OVERSIZED_BURIED_CONFIGS, OVERSIZED_SOURCES, OVERSIZED_USER_DATA } from "../generators/oversized-sources.ts";
 import { startRig } from "../rigs/agent.ts";
 import { insert } from "../rigs/drives.ts";
 import { SERIAL } from "../rigs/sources.ts";
@@ -80,6 +80,23 @@ test("the OVF environment is applied", async (t) => {
   const { wrapper } = await startVmwareHost({ guestinfo: { ovfEnv } }, t);
   await assertApplied(startAgent({ wrapper }), node, "guestinfo.ovfEnv");
 });
+
+for (const [name, arrange] of OVERSIZED_USER_DATA) {
+  test(`${name} is ignored with a warning, and the metadata beside it is used`, async (t) => {
+    const { root, node, startAgent } = await startRig({ config: baseConfig() }, t);
+    const { warnings } = await startAgent(await arrange(root, t)).waitForStatus("applied");
+    assert.match(warnings.join(), /user data is ignored: .*limit of 4 MiB/);
+    assert.match(node.config, /hostname: node-1/);
+  });
+}
+
+for (const [name, words, arrange] of OVERSIZED_BURIED_CONFIGS) {
+  test(`${name} is refused with the words "${words}"`, async (t) => {
+    const { root, startAgent } = await startRig({}, t);
+    const { cause } = await startAgent(await arrange(root, t)).waitForStatus("refused");
+    assert.ok(cause.includes(words), cause);
+  });
+}
 
 for (const [name, limit, arrange] of OVERSIZED_SOURCES) {
   test(`${name} is refused with the words "${limit}"`, async (t) => {

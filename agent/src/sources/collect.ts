@@ -28,6 +28,8 @@ export interface Collection {
   readonly encodings: { [Name in SourceFileName]?: StoredEncoding };
   readonly warnings: string[];
   refusal?: Refusal;
+  /** Counts only if the source has no other file. */
+  refusalIfAlone?: Refusal;
 }
 
 export function emptyCollection(): Collection {
@@ -44,9 +46,13 @@ export function addDecoded(
   if (decoded.ok) {
     if (!isBlank(decoded.value)) collection.files[name] = decoded.value;
     if (decoded.value !== stored && name !== "user-data") collection.encodings[name] = encodingOf(stored);
-  } else if (name === "user-data" && decoded.refusal.code !== "too-large" && !isCloudConfig(peekValue(stored))) {
+  } else if (name === "user-data" && !isCloudConfig(peekValue(stored))) {
     // Only a #cloud-config means anything to the agent. Damage to other user data must not cost the node its address.
     collection.warnings.push(`user data is ignored: ${describeRefusal(decoded.refusal)}`);
+  } else if (name === "user-data" && decoded.refusal.code === "too-large") {
+    const lost = "a host name or machine config in it is not used";
+    collection.warnings.push(`user data is ignored: ${describeRefusal(decoded.refusal)}; ${lost}`);
+    collection.refusalIfAlone = decoded.refusal;
   } else {
     collection.refusal ??= decoded.refusal;
   }
@@ -64,8 +70,8 @@ export function addFile(collection: Collection, name: SourceFileName, stored: Ui
 }
 
 export function resultOf(kind: SourceKind, origin: string, collection: Collection): ProbeResult {
-  const { files, encodings, warnings, refusal } = collection;
+  const { files, encodings, warnings, refusal, refusalIfAlone } = collection;
   if (refusal !== undefined) return refused(refusal);
-  if (Object.keys(files).length === 0) return ABSENT;
+  if (Object.keys(files).length === 0) return refusalIfAlone ? refused(refusalIfAlone) : ABSENT;
   return { outcome: "found", raw: { kind, origin, files, encodings, ...(warnings.length > 0 && { warnings }) } };
 }

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { readFileStart } from "../../host/kernel-files.ts";
 import { describeError } from "../../model/error.ts";
 import { accept, type Refusal, type Result, refuse } from "../../model/result.ts";
-import { bytesToText } from "../../model/text.ts";
+import { configText } from "../../model/text.ts";
 import { type MachineConfig, readConfig } from "../../plan/config/config-text.ts";
 import { readConfigResource } from "./config-resource.ts";
 import { isStandardInput, readStandardInput } from "./standard-input.ts";
@@ -52,7 +52,7 @@ function withSlip(refusal: Refusal, text: string): Refusal {
 
 /** Line ends and odd spaces are kept, so that the planned config differs only by our changes. YAML allows no NUL. */
 function exactText(bytes: Uint8Array, source: string): Result<string> {
-  const text = bytesToText(bytes).replaceAll("\0", "");
+  const text = configText(bytes).replaceAll("\0", "");
   const replacedAt = text.indexOf("\uFFFD");
   if (replacedAt < 0 || isUtf8(bytes)) return accept(text);
   return refuse({ source, line: text.slice(0, replacedAt).split("\n").length, reason: "not valid UTF-8" });

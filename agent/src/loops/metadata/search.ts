@@ -105,5 +105,5 @@ function differingFiles(left: RawMetadata, right: RawMetadata): string[] {
 
 function sameBytes(left: Uint8Array | undefined, right: Uint8Array | undefined): boolean {
   if (left === undefined || right === undefined || left === right) return left === right;
-  return left.length === right.length && left.every((byte, index) => byte === right[index]);
+  return Buffer.compare(left, right) === 0;
 }

@@ -1,10 +1,10 @@
-import { parse } from "yaml";
 import { defaultRoute, familyOf, parseCidr, parseIp } from "../../model/address.ts";
 import type { Dhcp, MatchedLink, Route } from "../../model/intent.ts";
 import { vrfLinks } from "../../model/link-graph.ts";
 import { isRecord } from "../../model/same.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
 import type { Wanted, WantedLink } from "../../model/wanted.ts";
+import { readConfig } from "../config/config-text.ts";
 import { flagAt, listAt, textAt, type Value, valueAt } from "../config/config-values.ts";
 import { renderYaml } from "../config/render-yaml.ts";
 import { acceptedBondOptions } from "./bond-options.ts";
@@ -113,12 +113,9 @@ function linkSpec(link: WantedLink, links: readonly WantedLink[]): Value {
 /** What a value of ours gives the node. Undefined for anyone else's, and for one that is damaged. */
 export function readMetaNetwork(text: string | undefined, present: readonly LinkStatus[]): Wanted | undefined {
   if (!text?.startsWith(MARK)) return undefined;
-  let value: Value;
-  try {
-    value = parse(text, { logLevel: "silent" });
-  } catch {
-    return undefined;
-  }
+  const read = readConfig(text);
+  if (!read.ok) return undefined;
+  const value = read.value.documents.find((document) => document !== null);
   const specs = listAt(value, "links");
   const on = (list: string, key: string, name: string) =>
     listAt(value, list).filter((spec) => textAt(spec, key) === name);
