@@ -239,6 +239,17 @@ test("what Talos's own reader has set is not ours to remove", async (t) => {
   assertNetwork(node, PLAIN);
 });
 
+test("an address that Talos's own reader wants on a link that is not there is set all the same", async (t) => {
+  const platformNetwork = { addresses: [{ link: "ens192", address: ADDRESS }] };
+  const { node, settle } = await settled(t, { platformNetwork });
+  assertNetwork(node, PLAIN);
+  node.applyAsUser(baseConfig());
+  await settle();
+  node.applyAsUser(baseConfig(), "try", 60_000);
+  await settle();
+  assertNetwork(node, PLAIN);
+});
+
 test("a stop removes nothing, and the next run still knows what is ours", async (t) => {
   const { node, settle, kill, start } = await settled(t);
   const calls = node.netlink.calls.length;

@@ -87,8 +87,12 @@ function itemsOf(item: KernelItem): Item[] {
   return item.kind === "address" ? [named.address(item.address)] : item.kind === "route" ? routeItems([item]) : [];
 }
 
-function hasSpec(item: KernelItem, { addressSpecs }: Snapshot): boolean {
-  return item.kind === "address" && addressSpecs.some(({ address }) => address === item.address);
+/** Talos's own reader also makes specs for a link that it has not found, such as `ens192` where the NIC is `eth0`. */
+function hasSpec(item: KernelItem, { addressSpecs, links }: Snapshot): boolean {
+  if (item.kind !== "address") return false;
+  const found = links.find(({ name }) => name === item.link);
+  const names = [item.link, found?.alias, ...(found?.altNames ?? [])];
+  return addressSpecs.some(({ address, link }) => address === item.address && names.includes(link));
 }
 
 function isConfigured(item: KernelItem, { links }: UserLinks): boolean {
