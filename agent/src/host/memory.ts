@@ -12,7 +12,8 @@ let later: NodeJS.Timeout | undefined;
 /** Call with the size of a message that has been dealt with. After a large one, unused memory goes back to Linux. */
 export function releaseMemoryAfter(bytes: number): void {
   if (bytes < LARGE_BYTES) return;
-  setImmediate(release);
+  // The first turn of the event loop acts on the message. The hypervisor is served before the second.
+  setImmediate(() => setImmediate(release));
   clearTimeout(later);
   later = setTimeout(release, LATER_MS).unref();
 }

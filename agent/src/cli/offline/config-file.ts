@@ -37,11 +37,11 @@ export async function readConfigFile(path: string): Promise<Result<ConfigFile>> 
   if (!text.ok) return text;
   const resource = readConfigResource(text.value, path);
   if (resource?.ok === false) return refuse(withSlip(resource.refusal, text.value));
-  const configText = resource?.value.text ?? text.value;
-  const config = readConfig(configText);
+  const inner = resource?.value.text ?? text.value;
+  const config = readConfig(inner);
   if (config.ok) return accept({ config: config.value, warnings: resource?.value.warnings ?? [] });
   // The lines are counted within the resource's spec.
-  return refuse({ ...withSlip(config.refusal, configText), ...(resource && { source: `${path}: spec` }) });
+  return refuse({ ...withSlip(config.refusal, inner), ...(resource && { source: `${path}: spec` }) });
 }
 
 function withSlip(refusal: Refusal, text: string): Refusal {

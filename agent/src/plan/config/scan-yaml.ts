@@ -36,6 +36,8 @@ export function scanDocument(text: string, stream: Stream): YamlNode {
 }
 
 const BLANKS = /[ \t\r\n]*/y;
+/** Bounded, as each repetition takes room on the pattern's stack. */
+const BLANKS_AND_COMMENTS = /[ \t\r\n]*(?:#[^\n]*[ \t\r\n]*){0,1000}/y;
 const PROPERTY = /&[^ \t\r\n,:[\]{}]+|![^ \t\r\n]*/y;
 const ALIAS = /\*[^ \t\r\n,:[\]{}]+/y;
 const COLON = /[ \t]*:(?=[ \t\r\n])/y;
@@ -266,7 +268,8 @@ class Scanner {
   #skip(): boolean {
     const text = this.#text;
     const start = this.#at;
-    for (this.#take(BLANKS); text[this.#at] === "#"; this.#take(BLANKS)) this.#at = lineEnd(text, this.#at);
+    do this.#take(BLANKS_AND_COMMENTS);
+    while (text[this.#at] === "#");
     return this.#at > start && text.slice(start, this.#at).includes("\n");
   }
 
