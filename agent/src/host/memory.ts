@@ -4,6 +4,8 @@ import { loadSystemCalls } from "./addon.ts";
 // agent would hold both for good.
 
 const LARGE_BYTES = 512 * 1024;
+/** A full collection takes some 10 ms. A message below this size is mostly still young, and a minor one frees it. */
+const FULL_BYTES = 3 * 1024 * 1024;
 /** By then a write has been reviewed, and the history has let go of the configs before it. */
 const LATER_MS = 40_000;
 
@@ -13,14 +15,15 @@ let later: NodeJS.Timeout | undefined;
 export function releaseMemoryAfter(bytes: number): void {
   if (bytes < LARGE_BYTES) return;
   // The first turn of the event loop acts on the message. The hypervisor is served before the second.
-  setImmediate(() => setImmediate(release));
+  setImmediate(() => setImmediate(release, bytes < FULL_BYTES ? "minor" : "major"));
   clearTimeout(later);
-  later = setTimeout(release, LATER_MS).unref();
+  later = setTimeout(release, LATER_MS, "major").unref();
 }
 
-function release(): void {
+function release(type: "minor" | "major"): void {
   // The binary is built with --expose-gc.
-  globalThis.gc?.();
+  if (type === "major") globalThis.gc?.();
+  else void globalThis.gc?.({ type });
   try {
     loadSystemCalls().trimHeap();
   } catch {

@@ -2,6 +2,7 @@ import { AgentError, NoAnswer } from "../../model/error.ts";
 import type { Clock, Talos } from "../../model/ports.ts";
 import { same } from "../../model/same.ts";
 import { type ConfigState, changesBetween, versionsOf } from "../../model/snapshot.ts";
+import { sleep } from "../../runtime/sleep.ts";
 import type { Slot } from "../boot-store.ts";
 import { DISPLACED, type OpenWrite, reviewWrites } from "./write-review.ts";
 
@@ -12,6 +13,8 @@ import { DISPLACED, type OpenWrite, reviewWrites } from "./write-review.ts";
 const OPEN_WRITE_MS = 5 * 60_000;
 /** One that failed is over, unless the error was the connection's and not Talos's. */
 const FAILED_WRITE_MS = 2000;
+const LARGE_CONFIG = 256 * 1024;
+const PAUSE_MS = 5;
 
 /** What the writer keeps across a restart of the agent. */
 export interface WriteLog {
@@ -40,6 +43,8 @@ export async function checkConcurrentWrites(
   signal: AbortSignal,
 ): Promise<{ readonly pending?: string; readonly lost?: string; readonly warnings: readonly string[] } | undefined> {
   const { talos, writes, clock } = writer;
+  // The config has just been read, and is edited next. For a large one, the hypervisor gets its answers in between.
+  if ((state.active?.text.length ?? 0) > LARGE_CONFIG) await sleep(clock, PAUSE_MS, signal);
   const open = writes.current.openWrites ?? [];
   const [since, now] = [open[0]?.checked, versionsOf(state)];
   if (since === undefined || same(since, now))
