@@ -59,6 +59,10 @@ export class ConfigJudge {
     this.#refused = true;
   }
 
+  get wasRefused(): boolean {
+    return this.#refused;
+  }
+
   isProvisional(text: string | undefined): boolean {
     return this.#provisional.has(text);
   }

@@ -95,6 +95,7 @@ export class Reasons {
     if (item.isOnFirstNic && values.some((value) => this.#earlier.has(value))) return "the user was first";
     if (item.isOnFirstNic && has(VALUES.retyped)) return "the user edited the entry";
     if (!item.isOnMainLink) return undefined;
+    if (this.#hasOldEntry(item)) return "an entry from before keep-config";
     if (item.kind === "route" && item.family === 4 && has(VALUES.ownGateway)) return "the user's route";
     const theirs = values.filter((value) => this.#renumbering.has(value) && familyOf(value) === item.family);
     const leadsToGateway = theirs.some((address) => item.via && contains(address, item.via));
@@ -106,6 +107,17 @@ export class Reasons {
     const replaces = (value: string) => this.#renumbering.has(value) && !this.#maybeBeside.has(value);
     const isReplaced = this.config.values.some((value) => replaces(value) && familyOf(value) === family);
     return kind === "address" && isOnMainLink === true && isReplaced;
+  }
+
+  /** Under keep-config every entry is the user's, so one with an address of older metadata renumbers the link. */
+  #hasOldEntry(item: Item): boolean {
+    if (this.config.mode !== "keep-config") return false;
+    const own = withoutLedger(this.config.text);
+    const { editions } = this.#machine;
+    const stated = editions.find(({ items }) => items.includes(item))?.addresses ?? [];
+    const isOld = ({ kind, value, family, isOnMainLink }: Item) =>
+      kind === "address" && isOnMainLink && family === item.family && !stated.includes(value) && own.includes(value);
+    return editions.some(({ items }) => items.some(isOld));
   }
 
   #isOutdated(item: Item): boolean {

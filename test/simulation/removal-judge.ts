@@ -77,6 +77,8 @@ export class RemovalJudge {
     if (boot?.firstMode === "report-only" || (reasons.config.mode === "report-only" && !reasons.isEstablished))
       return true;
     if (item.kind === "pin" && !this.#inForce.has(`address ${item.address}`)) return true;
+    // Talos may have refused the config over the pin, which must not keep the address out.
+    if (item.kind === "pin" && boot?.judge.wasRefused) return true;
     // The kernel takes a link's routes with its address, which is judged by itself.
     const isBeside = (other: Item) => other.kind === "address" && other.isOnMainLink && other.family === item.family;
     const hasAddress = machine.editions.some(({ items }) =>
