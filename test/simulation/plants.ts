@@ -69,7 +69,14 @@ export const PLANTS: [fault: string, breaks: Invariant, plant: Plant][] = [
       const add = async ({ kind, link, address }) =>
         kind === "address" && asked.push({ link, address, scope: "global", flags: [] }) > 0;
       const believing = seeing((next) => next && { ...next, addresses: [...next.addresses, ...asked] });
-      return { ...believing(ports), kernel: { ...ports.kernel, add } };
+      // Netlink is then the only holder, and has all that the metadata asks for.
+      const search = async (kinds, signal) => {
+        const { intent, ...rest } = await ports.search(kinds, signal);
+        const network = intent?.network && { ...intent.network, nameservers: [], search: [] };
+        return { ...rest, intent: intent && { ...intent, hostname: undefined, network } };
+      };
+      const environment = ["GUEST_AGENT_MODE=keep-config"];
+      return { ...believing(ports), search, environment, kernel: { ...ports.kernel, add } };
     },
   ],
   [

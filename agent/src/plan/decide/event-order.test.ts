@@ -31,8 +31,11 @@ test("a release on metal deletes META's network, also beside a lease of the user
   const { node, settle } = await joined(t, { platform: "metal" });
   node.patchAsUser(entry("interface: eth0, dhcp: true"));
   await settle();
+  const before = node.metaWrites.length;
   node.patchAsUser(RELEASE);
   await settle();
+  const networks = node.metaWrites.slice(before).filter(({ key }) => key === 0x0a);
+  assert.deepEqual(networks, [{ key: 0x0a, value: undefined }]);
   assert.deepEqual([node.meta.size, node.addresses().includes(ADDRESS)], [0, true]);
 });
 

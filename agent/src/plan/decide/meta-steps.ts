@@ -20,6 +20,8 @@ export function metaNetworkStep(input: StepInput, isReleased: boolean): Step {
   const { snapshot, settings, plan, inputs } = input;
   const isRead = snapshot.platform === "metal";
   const current = snapshot.meta?.network || undefined;
+  // A release changes the key only to delete it, once the config is known to have what is kept.
+  if (settings.mode === "release" && !isReleased && plan.config !== undefined) return {};
   const value = isRead && settings.mode !== "report-only" && !isReleased ? metaNetworkOf(plan, undefined) : undefined;
   if (value === current || (value === undefined && !isOurMetaNetwork(current))) return {};
   if (snapshot.meta === undefined) return { obstacle: "Talos has not loaded META" };
