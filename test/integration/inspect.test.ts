@@ -84,7 +84,7 @@ RULE FROM        TO              TABLE  PRIORITY
 });
 
 test("the examples in the manual are what the command prints", () => {
-  const manual = ["commands", "metadata"].map((page) => readFileSync(join(TOP, `docs/${page}.md`), "utf8")).join("");
+  const manual = ["reference", "metadata"].map((page) => readFileSync(join(TOP, `docs/${page}.md`), "utf8")).join("");
   assert.ok(manual.includes(`${CASES}/capv-ipam-static\n${inspect(`${CASES}/capv-ipam-static`).stdout}\`\`\``));
   save("network-config", eth0With("addresses: [192.0.2.10]"));
   const { status, stdout, stderr } = attempt([AGENT_BINARY, "inspect", "network-config"], { cwd: folder });

@@ -9,7 +9,7 @@ import { type AgentMode, modeOf, STATICS, VALUES, valuesOf, withoutLedger } from
 const CLAIMS = [...STATICS, VALUES.ignore, VALUES.bond];
 
 /**
- * The reasons for which something may be taken from a node, as docs/config-changes.md lists them. They are found from
+ * The reasons for which something may be taken from a node, as docs/writes.md lists them. They are found from
  * what the user and the hypervisor did, never from what the agent says.
  */
 export class Reasons {
