@@ -96,6 +96,7 @@ export class ConfigJudge {
     this.#written = text;
     const seen = Math.min(...(this.#readBefore.get(text) ?? []));
     this.#raced ||= seen < this.#serial;
+    if (seen < this.#applied.serial) this.#findings.crossed.add(this.#applied);
     for (const old of replaced) {
       const write = this.#provisional.get(old);
       // The user's own apply, in the middle of the agent's, has ended it anyway.

@@ -26,6 +26,8 @@ export type Loss =
 export class Findings {
   readonly violations: { invariant: Invariant; detail: string }[] = [];
   readonly losses: Loss[] = [];
+  /** The user's writes that one of the agent's crossed. Putting such a config back is a write that is never paced. */
+  readonly crossed = new Set<object>();
   readonly trace: string[] = [];
   readonly #clock: Clock;
 

@@ -49,7 +49,8 @@ export async function simulate(seed: number, plant?: Plant): Promise<Findings> {
 }
 
 async function checkWrites(world: World): Promise<void> {
-  const { node, findings, writeBudget } = world;
+  const { node, findings } = world;
+  const writeBudget = world.writeBudget + findings.crossed.size;
   const applies = () => node.applies.filter(({ caller }) => caller !== "user").length;
   const all = () => applies() + node.metaWrites.length + node.netlink.changes;
   const before = all();

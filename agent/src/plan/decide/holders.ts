@@ -54,13 +54,16 @@ export function otherHolders(input: StepInput, config: ConfigStep): Holders {
   // The first write of the config gives the node everything at once. The other holders follow it.
   // A clone's do not wait: that write may erase the only sign that what they hold is another machine's.
   const isKnown = memory.hadLedger || hasStoredRecord || plan.isClone;
-  const isFirstWrite = config.progress === "busy" && !failureOf(memory, config.action) && !isKnown;
+  const isConfigDue = config.progress === "busy" && !failureOf(memory, config.action);
+  const isFirstWrite = isConfigDue && !isKnown;
   // Under report-only, all that is ever done is to end what was put in before the config said so.
   const mayWriteMeta = isReporting ? plan.isForbidden : !isFirstWrite;
   const isConfigReleased = hasConfig
     ? config.progress === "resting" && !input.concurrentWrites?.pending
     : snapshot.stage === "maintenance";
-  const network = mayWriteMeta ? metaNetworkStep(input, settings.mode === "release" && isConfigReleased) : {};
+  const network = mayWriteMeta
+    ? metaNetworkStep(input, settings.mode === "release" && isConfigReleased, isConfigDue)
+    : {};
   const kernel: KernelStep =
     isReporting && !(memory.isAheadOfConfig && hasConfig)
       ? { held: memory.kernel ?? [] }

@@ -14,9 +14,9 @@ const metaNetworkOf = memoize((plan: NodePlan, _: undefined) => metaNetwork(plan
 
 /**
  * META's network key as a holder: on `metal`, Talos reads it before any config and keeps it beside each.
- * `isReleased`: the config has all that a release keeps.
+ * `isReleased`: the config has all that a release keeps. `isConfigDue`: our entries in the config are about to change.
  */
-export function metaNetworkStep(input: StepInput, isReleased: boolean): Step {
+export function metaNetworkStep(input: StepInput, isReleased: boolean, isConfigDue: boolean): Step {
   const { snapshot, settings, plan, inputs } = input;
   const isRead = snapshot.platform === "metal";
   const current = snapshot.meta?.network || undefined;
@@ -37,8 +37,9 @@ export function metaNetworkStep(input: StepInput, isReleased: boolean): Step {
   ]);
   const loses = isRead ? [...itemsOf(current)].filter((found) => !kept.has(found)) : [];
   // Entries from before keep-config count as the user's, but their next whole config lacks them, so META keeps those.
-  const hasOldEntries = settings.mode === "keep-config" && plan.ownership.ledger !== undefined && isRead;
-  if (hasOldEntries && loses.length === 0) {
+  const hasOldEntries = settings.mode === "keep-config" && plan.ownership.ledger !== undefined;
+  // A change of metrics alone waits for the config, whose old route may hold the metric that the new one is to get.
+  if ((hasOldEntries || isConfigDue) && isRead && loses.length === 0) {
     const held = itemsOf(current);
     if ([...itemsOf(value)].every((found) => held.has(found))) return {};
   }
