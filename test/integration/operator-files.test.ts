@@ -140,6 +140,8 @@ for (const [name, output, reason] of [
   ["two versions", printed(RUNNING, { ...RUNNING, spec: "a: 1" }), /several versions/],
   ["another resource", printed({ metadata: { type: "LinkStatuses.net.talos.dev" } }), /found "LinkStatuses/],
   ["the table", "NODE   NAMESPACE   TYPE   ID   VERSION\n", /add -o yaml/],
+  ["no line between two outputs", printed(RUNNING) + printed(SAVED), /no --- between them/],
+  ["too many nodes", `${printed(RUNNING)}more: [${"a,".repeat(100_000)}]\n`, /limit of 100,000 YAML nodes/],
   ["half of the JSON", JSON_OUTPUT.slice(0, -500), /cut short/],
   ["half of the YAML", YAML_OUTPUT.slice(0, 900), /cut short/],
   [

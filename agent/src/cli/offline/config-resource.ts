@@ -2,6 +2,8 @@ import { Document, isMap, parseAllDocuments } from "yaml";
 import { listSome, quote, quoteName } from "../../model/quote.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
 import { isRecord } from "../../model/same.ts";
+import { attempt } from "../../parse/document/refused.ts";
+import { requireLimits } from "../../parse/document/yaml-syntax.ts";
 
 const TYPE = "MachineConfigs.config.talos.dev";
 const RUNNING = "v1alpha1";
@@ -30,12 +32,17 @@ export function readConfigResource(output: string, source: string): Result<Confi
     return undefined;
   // talosctl prints one JSON object after another, which YAML reads once each starts a document.
   const text = isJson ? output.replace(/\}(\s*\n) *\{/g, "}$1--- {") : output;
-  const documents = parseAllDocuments(text, { prettyErrors: false, logLevel: "error" });
+  const bounded = attempt(() => requireLimits(text, source));
+  if (!bounded.ok) return bounded;
+  // The library's check for repeated keys is quadratic. The config's own are found when it is read.
+  const documents = parseAllDocuments(text, { prettyErrors: false, logLevel: "error", uniqueKeys: false });
 
   const resources: Resource[] = [];
   for (const document of documents) {
     const resource = document.errors.length > 0 ? undefined : resourceOf(document);
     const last = resources.at(-1);
+    if (resource !== undefined && repeatsKey(document))
+      return refuse({ source, reason: "talosctl's outputs follow each other with no --- between them" });
     if (resource !== undefined) resources.push(resource);
     else if (document.errors[0] && (last !== undefined || document.has("metadata"))) {
       // The parser's own message would quote the config.
@@ -56,6 +63,10 @@ function resourceOf(document: Document): Resource | undefined {
   const spec = at("spec");
   const text = isRecord(spec) ? yamlOf(spec) : typeof spec === "string" ? spec : "";
   return { node: String(at("node") ?? ""), type, id: String(at("metadata", "id")), isMap: isRecord(spec), text };
+}
+
+function repeatsKey({ contents }: Document): boolean {
+  return isMap(contents) && new Set(contents.items.map(({ key }) => String(key))).size < contents.items.length;
 }
 
 function yamlOf(node: unknown): string {

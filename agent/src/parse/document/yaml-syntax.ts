@@ -52,6 +52,11 @@ export function parseSyntax(text: string, source: string): Syntax {
   return { documents, lineAt };
 }
 
+/** Only the limits, for a caller that needs the library's own reading of the text. */
+export function requireLimits(text: string, source: string): void {
+  Array.from(parseTokens(significantLexemes(text, source), [], source));
+}
+
 /** Stands for a line that was dropped. The lexer never yields it, as the text has no NUL. */
 const DROPPED_LINE = "\0";
 
