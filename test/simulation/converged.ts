@@ -17,7 +17,13 @@ export function checkConverged(world: World): void {
 function checkReports(world: World, expect: Expect): void {
   const { node, scenario, machine, process, hypervisor, reasons, boot } = world;
   const { status, provisioning } = process?.agent.view.current ?? {};
-  const own = ownAddresses(node, machine).sort().join();
+  // An agent that may change nothing leaves an outdated address of its own on the link, and does not report it.
+  const isLeftOver = (ip: string) =>
+    !reasons.isActive && world.removals.isLeaving(ip) && !status?.addresses.includes(ip);
+  const own = ownAddresses(node, machine)
+    .filter((ip) => !isLeftOver(ip))
+    .sort()
+    .join();
   const vips = node
     .addresses()
     .map(ipOf)

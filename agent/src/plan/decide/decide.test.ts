@@ -84,3 +84,20 @@ for (const [kernel, why] of [
     assert.match(cause, why);
   });
 }
+
+test("report-only does not call a node applied that lacks the address which its config holds", () => {
+  const inputs = inputsFor(APPLIED.text, { addresses: [] });
+  inputs.node.settings = { ...DEFAULT_SETTINGS, mode: "report-only" };
+  const { actions, outcome } = decide(inputs, decide(inputs, { startedAt: 0 }, 10_000).memory, 15_000);
+  assert.deepEqual([actions, outcome.state], [[], "degraded"]);
+});
+
+test("a metric in META changes once the config is loaded, and not in the boot before", () => {
+  const { actions, memory } = decide(inputsFor(APPLIED.text), { startedAt: 0 }, 10_000);
+  const meta = { network: actions[0].value.replace(/priority: \d+/, "priority: 999") };
+  const booting = inputsFor(APPLIED.text, { meta, stage: "booting", config: {} });
+  booting.node.config = undefined;
+  const writesNetwork = (inputs) =>
+    decide(inputs, { ...memory, isAheadOfConfig: true }, 10_000).actions.some(({ type }) => type === "network");
+  assert.deepEqual([booting, inputsFor(APPLIED.text, { meta })].map(writesNetwork), [false, true]);
+});

@@ -104,9 +104,13 @@ function decideOnNode(given: Facts, base: PlanInput["config"]): Omit<Decision, "
 
   // 4. What the kernel has of it, and what is left to the next decision.
   const isReleased = settings.mode === "release" && config.progress === "resting";
-  const lacks = plan && holders?.mayAct && !isReporting && !isReleased ? whatIsLacking(plan, snapshot) : [];
-  // What is remembered outranks the record in META, so a plan that knows no network waits for that to be loaded.
-  const isPremature = snapshot.meta === undefined && !plan?.recalled && plan?.record?.wanted.links.length === 0;
+  // Under report-only, the node is owed only what an earlier mode has left whole in its config.
+  const left = config.configPlan?.ok ? config.configPlan.value : undefined;
+  const isOwed = isReporting ? left?.next === undefined && Boolean(left?.after?.edits.length) : !isReleased;
+  const lacks = plan && holders?.mayAct && isOwed ? whatIsLacking(plan, snapshot) : [];
+  // What is remembered outranks META, so it waits for that if it knows no network, or the config has only just come.
+  const mayKnowTooLittle = plan?.record?.wanted.links.length === 0 || (plan?.config && seen.isNew === undefined);
+  const isPremature = snapshot.meta === undefined && !plan?.recalled && mayKnowTooLittle;
   const record = !holders?.mayAct || stopped || isPremature ? undefined : isReporting ? plan?.recalled : plan?.record;
   const asked = actions.flatMap((action) => (action.type === "kernel" ? action.add : []));
   const memory: Memory = {

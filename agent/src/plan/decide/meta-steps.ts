@@ -5,7 +5,7 @@ import { NOTHING_WANTED } from "../../model/wanted.ts";
 import { type Item, wantedItems } from "../items.ts";
 import type { NodePlan } from "../plan-node.ts";
 import { recordValue } from "../record/meta-record.ts";
-import { isOurMetaNetwork, metaNetwork, readMetaNetwork } from "../render/meta-network.ts";
+import { isOurMetaNetwork, isSameButForMetrics, metaNetwork, readMetaNetwork } from "../render/meta-network.ts";
 import { configItems } from "../user/config-items.ts";
 import { refusalOf } from "./memory.ts";
 import type { Step, StepInput } from "./types.ts";
@@ -29,6 +29,10 @@ export function metaNetworkStep(input: StepInput, isReleased: boolean, isConfigD
   // A value that we cannot read, of a newer agent, goes only for another.
   if (!(plan.record || plan.isClone || plan.isForbidden || settings.mode === "release")) return {};
 
+  // Linux takes one route of a metric. Which are free is known only once the config is loaded and has our entries.
+  const isConfigOpen = isConfigDue || (plan.config === undefined && snapshot.stage !== "maintenance");
+  if (isConfigOpen && isSameButForMetrics(value, current)) return {};
+
   const itemsOf = (text: string | undefined) => wantedItems(readMetaNetwork(text, snapshot.links) ?? NOTHING_WANTED);
   const { config } = inputs.node;
   const kept = new Set([
@@ -38,8 +42,7 @@ export function metaNetworkStep(input: StepInput, isReleased: boolean, isConfigD
   const loses = isRead ? [...itemsOf(current)].filter((found) => !kept.has(found)) : [];
   // Entries from before keep-config count as the user's, but their next whole config lacks them, so META keeps those.
   const hasOldEntries = settings.mode === "keep-config" && plan.ownership.ledger !== undefined;
-  // A change of metrics alone waits for the config, whose old route may hold the metric that the new one is to get.
-  if ((hasOldEntries || isConfigDue) && isRead && loses.length === 0) {
+  if (hasOldEntries && isRead && loses.length === 0) {
     const held = itemsOf(current);
     if ([...itemsOf(value)].every((found) => held.has(found))) return {};
   }

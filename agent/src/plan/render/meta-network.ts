@@ -24,6 +24,12 @@ export function isOurMetaNetwork(value: string | undefined): value is string {
   return value?.startsWith("# talos-guest-agent META format ") ?? false;
 }
 
+/** Whether two values of ours differ at most in how their routes and leases are ranked. */
+export function isSameButForMetrics(one: string | undefined, other: string | undefined): boolean {
+  const unranked = (value: string | undefined) => value?.replace(/^ +(?:priority|routeMetric): \d+\n/gm, "");
+  return unranked(one) === unranked(other);
+}
+
 /** The part of a network that holders other than the config can give: no VRFs, tables or rules. */
 export function mainTableLinks(links: readonly WantedLink[]): WantedLink[] {
   const inVrf = vrfLinks(links);
