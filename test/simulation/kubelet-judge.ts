@@ -17,15 +17,17 @@ export class KubeletJudge {
   }
 
   atRest(): void {
-    const { node, reasons, removals, boot, isHandedOver } = this.#world;
+    const { node, reasons, removals, boot, scenario, isHandedOver } = this.#world;
     const isHeld = node.platform === "metal" && reasons.isActive && reasons.isEstablished && !isHandedOver;
     this.excuse();
     if (!isHeld || !boot?.hasJoined) return;
     const items = [...removals.held.values()].filter((item) => !reasons.for(item));
     const name = items.find(({ kind, value }) => kind === "name" && value === node.nodeName)?.value;
     const isAgents = items.some(({ kind, value }) => kind !== "pin" && value.startsWith(`${node.nodeIp}/`));
-    // META cannot hold a pin, so a config without it lets Talos choose again.
-    this.#steady = { causes: this.#causes(), name, ip: isAgents && node.pins.length === 0 ? node.nodeIp : undefined };
+    // META cannot hold a pin, so a config without it lets Talos choose again, until the agent may write it.
+    const mayPin =
+      node.pins.length > 0 || (scenario.setting?.startsWith("PIN_NODE_IP") && reasons.config.mode === "apply");
+    this.#steady = { causes: this.#causes(), name, ip: isAgents && !mayPin ? node.nodeIp : undefined };
   }
 
   /** The machine itself has changed. */
