@@ -32,7 +32,8 @@ const FAULTS: Record<string, (world: World) => unknown> = {
   },
   hang(world) {
     const ms = world.random.duration(400_000);
-    world.writeBudget += 1;
+    // A call that has timed out is sent again, and Talos carries out both when it wakes.
+    world.writeBudget += 1 + Math.floor(ms / 30_000);
     world.machined.api.hang();
     world.outage(ms, () => world.machined.api.resume());
     return ms;

@@ -22,7 +22,7 @@ interface UserWrite {
 function firstLostLine(before: string, after: string): string | undefined {
   if (before.includes("LEDGER=")) return undefined;
   const kept = new Set(after.split("\n"));
-  return before.split("\n").find((line) => !kept.has(line) && !/^auto: stable|: \{\}$/.test(line));
+  return before.split("\n").find((line) => !kept.has(line) && !/^auto: stable|: (\{\}|\[\])$/.test(line));
 }
 
 /** Follows the user's changes through one boot, knowing nothing of how the agent does. */
@@ -129,7 +129,9 @@ export class ConfigJudge {
       this.#applied = { text: this.#written, serial: this.#applied.serial };
       this.#overwritten = false;
     }
-    if (this.#overwritten && (isPending || this.#refused)) this.#owedWarnings.add(/was overwritten/);
+    // Put back without the agent's entries, a config can equal the user's next, and the order of the writes is in doubt.
+    const warning = this.#refused ? /was overwritten|changed twice/ : /was overwritten/;
+    if (this.#overwritten && (isPending || this.#refused)) this.#owedWarnings.add(warning);
     else if (this.#overwritten) this.#findings.violate("config kept", "an overwritten config was not put back");
     this.warned(warnings);
     for (const owed of this.#owedWarnings) this.#findings.violate("config kept", `no warning says ${owed}`);

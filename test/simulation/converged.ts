@@ -31,7 +31,9 @@ function checkReports(world: World, expect: Expect): void {
   expect(status?.addresses.toSorted().join() === own, `[${status?.addresses}] for [${own}]`);
   expect(hypervisor.shown?.toSorted().join() === own, `the host has [${hypervisor.shown}] for [${own}]`);
   expect(status?.vips.toSorted().join() === vips.toSorted().join(), `the VIPs [${status?.vips}] for [${vips}]`);
-  const mayBeRefused = boot?.sawBadMetadata;
+  // Released entries that select another machine's NIC would cut this one off, and the agent will not follow them.
+  const isStranded = world.isHandedOver && `${machine.editions[0]?.macs}` !== `${machine.macs}`;
+  const mayBeRefused = boot?.sawBadMetadata || (isStranded && status?.cause.startsWith("a change was stopped"));
   expect(
     status?.state !== "waiting" && (status?.state !== "refused" || mayBeRefused),
     `${status?.state}: ${status?.cause}`,

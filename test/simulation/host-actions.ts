@@ -60,7 +60,8 @@ function replaceNic(world: World): string {
     machine.changeMacs(1);
     world.changedParts.add("nic");
     mayLookLikeClone(world);
-    if (random.chance(50)) machine.revise();
+    // Metadata that goes by the NICs' names fits the new one as it is.
+    if (random.chance(50) || machine.isByName) machine.revise();
     removals.firstNicReplaced();
     // The agent has never written for the new NIC.
     world.reasons.startOver();

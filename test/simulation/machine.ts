@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { DEFAULT_UUID, type FakeNic } from "../fakes/machined/options.ts";
 import { type Edition, editionOf, type Files, type Form, filesAs, type Revision } from "./metadata.ts";
 import type { Scenario } from "./scenario.ts";
@@ -37,6 +38,12 @@ export class Machine {
   /** The metadata is valid, states a network, and names the NICs that the machine has. */
   get statesNetwork(): boolean {
     return ["whole", "no name"].includes(this.form) && `${this.edition.macs}` === `${this.macs}`;
+  }
+
+  /** The metadata reads the same for the present NICs as for those that it was made for. */
+  get isByName(): boolean {
+    const { name, nics } = this.#scenario;
+    return isDeepStrictEqual(editionOf(name, nics, { ...this.#revision, macs: this.macs }).files, this.edition.files);
   }
 
   get isInvalid(): boolean {

@@ -73,6 +73,10 @@ export class RemovalJudge {
     if (this.#excused.has(item)) return true;
     // META names a link, so Talos gives the new NIC what was meant for the old one.
     if (this.#stranded.has(idOf(item)) && this.#world.agentsCall === "change of META") return true;
+    // Just after a change of mode, the agent may count on entries that a whole config has dropped a moment ago.
+    const { agentsCall, recentModes, clock, wholeFileAt, latencyMs } = this.#world;
+    if (agentsCall === "change of META" && recentModes.size > 1 && clock.now() - wholeFileAt <= 3 * latencyMs)
+      return true;
     // A config that forbids it ends what was put in before it.
     if (boot?.firstMode === "report-only" || (reasons.config.mode === "report-only" && !reasons.isEstablished))
       return true;
@@ -94,6 +98,8 @@ export class RemovalJudge {
   /** The agent has had ample time. If `isLong`, that is also enough for a write that is paused or was refused. */
   checkAtRest(isLong: boolean): void {
     const { reasons, machine, findings, boot, node } = this.#world;
+    // A pin that has moved for a reason stays where it is now.
+    for (const item of this.#excused) if (item.kind === "pin") this.held.delete(idOf(item));
     this.#excused.clear();
     this.#mayRelease = false;
     this.observe();

@@ -44,7 +44,8 @@ function sendFile(world: World, mode: Mode, changed?: Partial<UserFile>): string
   // A whole file may also take an earlier change back.
   const changes = changed && [...world.file.changes.slice(-random.pick([1, 3])), ++world.lastChange];
   const file = { ...world.file, ...changed, ...(changes && { changes }) };
-  if (mode === "no-reboot") [world.file, world.wholeFileAfterHandover] = [file, true];
+  if (mode === "no-reboot")
+    [world.file, world.wholeFileAfterHandover, world.wholeFileAt] = [file, true, world.clock.now()];
   return send(world, wholeConfig(scenario, file, machine.edition.main, !changed || random.chance(85)), mode, false);
 }
 

@@ -50,6 +50,8 @@ export class World {
   refusals = 0;
   /** How many writes the events so far could call for. */
   writeBudget = 0;
+  /** When the user last applied a whole config at once. */
+  wholeFileAt = Number.NEGATIVE_INFINITY;
   /** Each stands in for the agent's next write, and is given the function that carries it out. */
   readonly races: ((write: () => void) => void)[] = [];
   file: UserFile;

@@ -101,3 +101,11 @@ test("a metric in META changes once the config is loaded, and not in the boot be
     decide(inputs, { ...memory, isAheadOfConfig: true }, 10_000).actions.some(({ type }) => type === "network");
   assert.deepEqual([booting, inputsFor(APPLIED.text, { meta })].map(writesNetwork), [false, true]);
 });
+
+test("the record stays as the evidence while a change of META's network keeps failing", () => {
+  const { actions, memory } = decide(inputsFor(APPLIED.text), { startedAt: 0 }, 10_000);
+  const outdated = inputsFor(APPLIED.text, { meta: { network: actions[0].value.replace("192.0.2.21", "192.0.2.99") } });
+  const [{ id }] = decide(outdated, memory, 10_000).actions;
+  const failing = { ...memory, attempts: { network: { id, failure: "Talos failed", repeats: 1, notBefore: 11_000 } } };
+  assert.deepEqual(decide(outdated, failing, 10_000).actions, []);
+});

@@ -67,13 +67,14 @@ export function otherHolders(input: StepInput, config: ConfigStep): Holders {
   const kernel: KernelStep =
     isReporting && !(memory.isAheadOfConfig && hasConfig)
       ? { held: memory.kernel ?? [] }
-      : kernelStep(input, !isFirstWrite);
+      : kernelStep(input, !isFirstWrite, config.progress === "blocked");
   const troubleOf = ({ action, obstacle }: Step) => obstacle ?? failureOf(memory, action);
   const isUnderWay = (step: Step) => step.action !== undefined && troubleOf(step) === undefined;
 
   // The record is the evidence for what the others remove, so it changes last.
   const isReleased = settings.mode === "release" && isConfigReleased && !network.action && !kernel.action;
-  const mayWriteRecord = mayWriteMeta && (plan.record === undefined ? !network.action : !isUnderWay(network));
+  const isEvidence = plan.record === undefined || isOurMetaNetwork(snapshot.meta?.network);
+  const mayWriteRecord = mayWriteMeta && (isEvidence ? !network.action : !isUnderWay(network));
   const record = mayWriteRecord ? recordStep(input, isReleased) : {};
 
   const [networkTrouble, kernelTrouble, recordTrouble] = [network, kernel, record].map(troubleOf);

@@ -315,3 +315,16 @@ test("keep-config without the right to use netlink is degraded, and says why", a
   assert.equal(state, "degraded");
   assert.match(cause, /lacks 192\.0\.2\.21\/24 on eth0.*EPERM/);
 });
+
+test("an address that was yielded to the user's is back at once when a try drops theirs", async (t) => {
+  const disc = noCloud(`ethernets: {eth0: {addresses: [${ADDRESS}, "2001:db8::21/64"]}}`);
+  const { node, clock, settle } = await running(t, {}, disc);
+  node.applyAsUser(onEth0("addresses: [198.51.100.5/24]"), "no-reboot");
+  await settle();
+  assertNetwork(node, ["eth0 198.51.100.5/24", "eth0 2001:db8::21/64"]);
+  node.applyAsUser(node.config.replace("[198.51.100.5/24]", "[]"), "try", 60_000);
+  await clock.advance(1000);
+  assertNetwork(node, [`eth0 ${ADDRESS}`, "eth0 2001:db8::21/64"]);
+  await clock.advance(120_000);
+  assertNetwork(node, ["eth0 198.51.100.5/24", "eth0 2001:db8::21/64"]);
+});

@@ -26,10 +26,17 @@ const linksOfConfig = memoize(({ documents }: MachineConfig, links: readonly Lin
 /**
  * The kernel as a holder, off `metal`. It has what Talos's own specs lack, and lets go of it without a request once
  * Talos has adopted it. `mayAdd` is false while a first write of the config is about to do the job.
+ * `isBlocked`: the config needs a write that cannot be made now, so even a link with our entry may lack something.
  */
-export function kernelStep({ snapshot, settings, plan, memory, inputs }: StepInput, mayAdd: boolean): KernelStep {
+export function kernelStep(
+  { snapshot, settings, plan, memory, inputs }: StepInput,
+  mayAdd: boolean,
+  isBlocked: boolean,
+): KernelStep {
   const isActive = snapshot.platform !== "metal" && settings.mode !== "report-only";
-  const unwritten = isActive ? plan.ours.links.filter((link) => !userLinkOf(link, plan.planned.share.written)) : [];
+  const unwritten = isActive
+    ? plan.ours.links.filter((link) => isBlocked || !userLinkOf(link, plan.planned.share.written))
+    : [];
   if (unwritten.length === 0 && !memory.kernel?.length) return { held: [] };
   const { config } = inputs.node;
   const configured = config?.ok ? linksOfConfig(config.value, plan.machine.links) : NOTHING_CONFIGURED;

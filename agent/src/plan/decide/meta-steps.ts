@@ -5,7 +5,7 @@ import { NOTHING_WANTED } from "../../model/wanted.ts";
 import { type Item, wantedItems } from "../items.ts";
 import type { NodePlan } from "../plan-node.ts";
 import { recordValue } from "../record/meta-record.ts";
-import { isOurMetaNetwork, isSameButForMetrics, metaNetwork, readMetaNetwork } from "../render/meta-network.ts";
+import { isOurMetaNetwork, metaNetwork, readMetaNetwork, withMetricsOf } from "../render/meta-network.ts";
 import { configItems } from "../user/config-items.ts";
 import { refusalOf } from "./memory.ts";
 import type { Step, StepInput } from "./types.ts";
@@ -22,16 +22,16 @@ export function metaNetworkStep(input: StepInput, isReleased: boolean, isConfigD
   const current = snapshot.meta?.network || undefined;
   // A release changes the key only to delete it, once the config is known to have what is kept.
   if (settings.mode === "release" && !isReleased && plan.config !== undefined) return {};
-  const value = isRead && settings.mode !== "report-only" && !isReleased ? metaNetworkOf(plan, undefined) : undefined;
+  const ranked = isRead && settings.mode !== "report-only" && !isReleased ? metaNetworkOf(plan, undefined) : undefined;
+  // Linux takes one route of a metric. Which are free is known only once the config is loaded and has our entries.
+  const isConfigOpen = isConfigDue || (plan.config === undefined && snapshot.stage !== "maintenance");
+  const before = ranked && ranked !== current && isConfigOpen ? readMetaNetwork(current, snapshot.links) : undefined;
+  const value = before ? metaNetwork(withMetricsOf(before, plan.ours)) : ranked;
   if (value === current || (value === undefined && !isOurMetaNetwork(current))) return {};
   if (snapshot.meta === undefined) return { obstacle: "Talos has not loaded META" };
   if (current !== undefined && !isOurMetaNetwork(current)) return { obstacle: "the META network key is in use" };
   // A value that we cannot read, of a newer agent, goes only for another.
   if (!(plan.record || plan.isClone || plan.isForbidden || settings.mode === "release")) return {};
-
-  // Linux takes one route of a metric. Which are free is known only once the config is loaded and has our entries.
-  const isConfigOpen = isConfigDue || (plan.config === undefined && snapshot.stage !== "maintenance");
-  if (isConfigOpen && isSameButForMetrics(value, current)) return {};
 
   const itemsOf = (text: string | undefined) => wantedItems(readMetaNetwork(text, snapshot.links) ?? NOTHING_WANTED);
   const { config } = inputs.node;

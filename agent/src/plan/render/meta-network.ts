@@ -24,10 +24,19 @@ export function isOurMetaNetwork(value: string | undefined): value is string {
   return value?.startsWith("# talos-guest-agent META format ") ?? false;
 }
 
-/** Whether two values of ours differ at most in how their routes and leases are ranked. */
-export function isSameButForMetrics(one: string | undefined, other: string | undefined): boolean {
-  const unranked = (value: string | undefined) => value?.replace(/^ +(?:priority|routeMetric): \d+\n/gm, "");
-  return unranked(one) === unranked(other);
+/** `wanted`, with the metrics that `held` has for the same routes and leases. */
+export function withMetricsOf(held: Wanted, wanted: Wanted): Wanted {
+  const links = wanted.links.map((link) => {
+    const old = held.links.find(({ name }) => name === link.name);
+    const routes = link.routes.map((route) => {
+      const found = old?.routes.find(({ to, via }) => to === route.to && via === route.via);
+      return found ? { ...route, metric: found.metric } : route;
+    });
+    const lease = (kind: "dhcp4" | "dhcp6") =>
+      link[kind] && { ...link[kind], routeMetric: (old?.[kind] ?? link[kind]).routeMetric };
+    return { ...link, routes, dhcp4: lease("dhcp4"), dhcp6: lease("dhcp6") };
+  });
+  return { ...wanted, links };
 }
 
 /** The part of a network that holders other than the config can give: no VRFs, tables or rules. */
