@@ -114,7 +114,9 @@ export class RemovalJudge {
       const isDue = this.canBeHeld(item, isLong) && !this.#inForce.has(id);
       if (isDue && !reasons.for(item)) findings.violate(INVARIANT, `the ${id} has not come back`);
     }
-    for (const item of machine.editions.flatMap((edition) => edition.items)) {
+    // A later edition may repeat a value that the node has from elsewhere, but the agent has not read it.
+    const read = machine.editions.slice(0, reasons.accepted ? machine.editions.indexOf(reasons.accepted) + 1 : 0);
+    for (const item of read.flatMap((edition) => edition.items)) {
       // Default DHCP gives a lease too, with no metadata.
       const isAgents = item.kind !== "lease" || (boot?.owed !== undefined && node.config !== undefined);
       if (!isAgents || !this.#inForce.has(idOf(item)) || reasons.for(item)) continue;

@@ -1,5 +1,6 @@
 import type { KernelItem } from "../../model/kernel-network.ts";
 import { memoize } from "../../model/memoize.ts";
+import { same } from "../../model/same.ts";
 import type { LinkStatus, Snapshot } from "../../model/snapshot.ts";
 import type { MachineConfig } from "../config/config-text.ts";
 import { type Item, item as named, routeItems, vlanKey } from "../items.ts";
@@ -26,7 +27,7 @@ const linksOfConfig = memoize(({ documents }: MachineConfig, links: readonly Lin
 /**
  * The kernel as a holder, off `metal`. It has what Talos's own specs lack, and lets go of it without a request once
  * Talos has adopted it. `mayAdd` is false while a first write of the config is about to do the job.
- * `isBlocked`: the config needs a write that cannot be made now, so even a link with our entry may lack something.
+ * `isBlocked`: the config needs a write that cannot be made now.
  */
 export function kernelStep(
   { snapshot, settings, plan, memory, inputs }: StepInput,
@@ -34,8 +35,10 @@ export function kernelStep(
   isBlocked: boolean,
 ): KernelStep {
   const isActive = snapshot.platform !== "metal" && settings.mode !== "report-only";
+  // Our entry may lack what it had yielded to the user. New metadata, though, waits for its write.
+  const mayLack = isBlocked && same(plan.ownership.ledger?.wanted.links, plan.record?.wanted.links);
   const unwritten = isActive
-    ? plan.ours.links.filter((link) => isBlocked || !userLinkOf(link, plan.planned.share.written))
+    ? plan.ours.links.filter((link) => mayLack || !userLinkOf(link, plan.planned.share.written))
     : [];
   if (unwritten.length === 0 && !memory.kernel?.length) return { held: [] };
   const { config } = inputs.node;

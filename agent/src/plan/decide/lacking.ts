@@ -4,6 +4,7 @@ import { withLowerLinks } from "../../model/link-graph.ts";
 import { linkOwners } from "../../model/link-owners.ts";
 import { isUsable } from "../../model/node-addresses.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
+import type { WantedLink } from "../../model/wanted.ts";
 import { describeItem, kindOfItem } from "../items.ts";
 import type { NodePlan } from "../plan-node.ts";
 
@@ -26,13 +27,16 @@ export function whatIsLacking({ planned, machine }: NodePlan, snapshot: Snapshot
     (status) => isUsable(status) && owners.has(status.link) && !["vip", "foreign"].includes(originOf(status)),
   );
   const listed = new Map(snapshot.addresses.map((status) => [ipOf(status.address), status]));
-  const nicsUnder = (name: string) => {
-    const names = withLowerLinks(planned.stated, [name]);
+  const nicsUnder = (name: string, links: readonly WantedLink[] = planned.stated) => {
+    const names = withLowerLinks(links, [name]);
     return machine.links.filter((link) => link.kind === "" && names.has(link.name));
   };
   const hasAbsentNics = machine.links.some(({ index }) => index < 0);
   const absence = (name: string): string | undefined => {
-    const nics = hasAbsentNics ? nicsUnder(name) : [];
+    if (!hasAbsentNics) return undefined;
+    // A member that the user has taken out of our bond carries nothing of ours.
+    const ours = nicsUnder(name, planned.links);
+    const nics = ours.length > 0 ? ours : nicsUnder(name);
     const isCutOff = nics.length > 0 && nics.every(({ index }) => index < 0);
     return isCutOff ? `no NIC has the MAC address ${nics.map(({ mac }) => mac).join(" or ")}` : undefined;
   };
