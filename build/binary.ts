@@ -11,6 +11,14 @@ import { generateProto } from "./proto.ts";
 import { requirePrograms } from "./run.ts";
 import { emulator, isHost, type Target, toolchain } from "./targets.ts";
 
+const PACKING_FILES = [
+  "build/pack.ts",
+  "build/launcher.cjs",
+  "build/unwind-index.ts",
+  "build/make-code-cache.cjs",
+  "node_modules/@yao-pkg/pkg/package.json",
+];
+
 export interface Binary {
   /** Holds the executable and the addons. */
   readonly folder: string;
@@ -27,9 +35,7 @@ export async function buildBinary(target: Target, folder: string): Promise<Binar
   const node = fetchNode(target);
 
   const output = path.join(folder, NAME);
-  const recipe = ["build/pack.ts", "node_modules/@yao-pkg/pkg/package.json"].map((file) =>
-    readFileSync(path.join(TOP, file)),
-  );
+  const recipe = PACKING_FILES.map((file) => readFileSync(path.join(TOP, file)));
   await unlessCurrent([output], [bundle.code, node.sha256, ...NODE_FLAGS, ...recipe], () =>
     replaceFile(output, (temporary) => pack(bundle.code, node, target, temporary)),
   );

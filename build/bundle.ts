@@ -7,18 +7,32 @@ export interface Bundle {
   readonly packages: readonly string[];
 }
 
-// grpc-js loads proto-loader, and with it a second protobufjs, only to serve channelz and to read ORCA load reports.
-// The agent does neither, and serves no gRPC at all.
-const withoutGrpcServer: Plugin = {
-  name: "without-grpc-server",
+// The agent is a client of one socket or address. It serves no gRPC, looks up no names and balances no load,
+// so these modules of grpc-js would only lengthen its start. proto-loader also brings a second protobufjs.
+const UNUSED_GRPC_MODULES = new Set([
+  "@grpc/proto-loader",
+  "./experimental",
+  "./load-balancer-outlier-detection",
+  "./load-balancer-round-robin",
+  "./load-balancer-weighted-round-robin",
+  "./orca",
+  "./resolver-dns",
+  "./server",
+  "./server-credentials",
+  "./server-interceptors",
+  "./single-subchannel-channel",
+]);
+
+/** All that the rest of grpc-js calls of them, under the options of agent/src/talos/grpc.ts. */
+const UNUSED_GRPC_STUB = "exports.setup = () => {};";
+
+const withoutUnusedGrpc: Plugin = {
+  name: "without-unused-grpc",
   setup(bundler) {
-    bundler.onResolve({ filter: /^(@grpc\/proto-loader|\.\/server)$/ }, ({ path, importer }) =>
-      importer.includes("grpc-js") ? { path, namespace: "left-out" } : undefined,
+    bundler.onResolve({ filter: /^(@grpc|\.)\// }, ({ path, importer }) =>
+      importer.includes("grpc-js") && UNUSED_GRPC_MODULES.has(path) ? { path, namespace: "left-out" } : undefined,
     );
-    bundler.onLoad({ filter: /./, namespace: "left-out" }, ({ path }) => {
-      const refusal = `function () { throw new Error("${path} is left out of this build of grpc-js"); }`;
-      return { contents: `exports.loadSync = exports.Server = ${refusal};` };
-    });
+    bundler.onLoad({ filter: /./, namespace: "left-out" }, () => ({ contents: UNUSED_GRPC_STUB }));
   },
 };
 
@@ -55,7 +69,7 @@ export async function bundleAgent(
     banner: { js: '"use strict";const __fileUrl=require("node:url").pathToFileURL(__filename).href;' },
     // yaml's build for Node looks at the environment for every token, and prints the config if LOG_TOKENS is set.
     alias: { yaml: "./node_modules/yaml/browser/index.js" },
-    plugins: [withoutGrpcServer, withOwnGrpcFrames],
+    plugins: [withoutUnusedGrpc, withOwnGrpcFrames],
     ...overrides,
     metafile: true,
     write: false,

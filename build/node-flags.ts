@@ -10,6 +10,8 @@ const DEFAULT_FLAGS = [
   // For agent/src/host/memory.ts, which needs buffers to be free when a collection returns.
   "--expose-gc",
   "--no-concurrent-array-buffer-sweeping",
+  // Node would parse its root certificates at every start. Only a seed needs them, and its download asks for them.
+  "--use-openssl-ca",
   // SIGUSR1 would open the inspector's port in a process that holds the admin role.
   "--disable-sigusr1",
 ];

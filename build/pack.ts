@@ -1,21 +1,22 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
 import { NODE_FLAGS } from "./node-flags.ts";
 import type { PinnedNode } from "./pinned-node.ts";
-import { NAME, OUT } from "./project.ts";
+import { NAME, OUT, TOP } from "./project.ts";
 import { run } from "./run.ts";
 import { emulator, isHost, type Target, toolchain } from "./targets.ts";
+import { dropUnwindIndex } from "./unwind-index.ts";
 
 type Sea = (entry: string, options: object) => Promise<void>;
 
-// pkg makes the code cache with process.execPath when the target is not this machine, and that is the only way to
-// give the generator its flags. So every Node goes to pkg under an architecture that we never build on.
+// pkg prepares what it injects with process.execPath when the target is not this machine, and that is the only way to
+// have it use an emulator. So every Node goes to pkg under an architecture that we never build on.
 const FOREIGN = "s390x";
 
 /**
- * Makes one executable of Node and the bundle, with pkg. Its command line passes on neither Node's flags nor the code
- * cache, so this calls its inner module, and package.json pins pkg exactly.
+ * Makes one executable of Node and the bundle, with pkg. Its command line passes on neither Node's flags nor
+ * assets, so this calls its inner module, and package.json pins pkg exactly.
  */
 export async function pack(code: string, node: PinnedNode, target: Target, output: string): Promise<void> {
   const require = createRequire(import.meta.url);
@@ -26,15 +27,19 @@ export async function pack(code: string, node: PinnedNode, target: Target, outpu
   const saved = { env: { ...process.env }, execPath: process.execPath };
   try {
     const entry = path.join(work, `${NAME}.cjs`);
-    writeFileSync(entry, code);
-    process.execPath = writeGenerator(work, seedDownloadCache(work, node, target), target);
+    copyFileSync(path.join(TOP, "build/launcher.cjs"), entry);
+    const generator = writeGenerator(work, seedDownloadCache(work, node, target), target);
+    const assets = { source: path.join(work, "source"), cache: path.join(work, "cache") };
+    writeFileSync(assets.source, `(function (require, __filename, __dirname) {${code}})`);
+    run(generator, [path.join(TOP, "build/make-code-cache.cjs"), assets.source, assets.cache]);
+    process.execPath = generator;
     Object.assign(process.env, { HOME: work, TMPDIR: work });
     await sea(entry, {
       targets: [{ nodeRange: `node${node.version}`, platform: "linux", arch: FOREIGN, output }],
       seaConfig: {
         // The binary records this path. pkg works in a new folder under TMPDIR, from where it is always the same.
         main: `../${NAME}.cjs`,
-        useCodeCache: true,
+        assets,
         execArgv: NODE_FLAGS,
         // Whoever can set the service's environment must not be able to load code through NODE_OPTIONS.
         execArgvExtension: "none",
@@ -56,6 +61,7 @@ function seedDownloadCache(home: string, node: PinnedNode, target: Target): stri
   mkdirSync(path.dirname(binary), { recursive: true });
   // Stripping the finished binary instead would break it.
   run(toolchain(target).strip, ["-o", binary, node.binary]);
+  dropUnwindIndex(binary);
   for (const marker of [`${release}.tar.gz`, `${release}.tar.gz.ok`, `${binary}.ok`]) writeFileSync(marker, "");
   return binary;
 }

@@ -3,10 +3,10 @@
 
 #if defined(__x86_64__)
 enum { SYS_READ = 0, SYS_WRITE = 1, SYS_IOCTL = 16, SYS_GETPID = 39, SYS_FCNTL = 72, SYS_PPOLL = 271, SYS_SYNCFS = 306 };
-enum { SYS_SOCKET = 41 };
+enum { SYS_SOCKET = 41, SYS_MADVISE = 28 };
 #elif defined(__aarch64__)
 enum { SYS_READ = 63, SYS_WRITE = 64, SYS_IOCTL = 29, SYS_GETPID = 172, SYS_FCNTL = 25, SYS_PPOLL = 73, SYS_SYNCFS = 267 };
-enum { SYS_SOCKET = 198 };
+enum { SYS_SOCKET = 198, SYS_MADVISE = 233 };
 #else
 #error "only x86-64 and arm64 are supported"
 #endif

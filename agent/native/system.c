@@ -7,9 +7,9 @@
 
 #include "syscall.h"
 
-// From the kernel's uapi headers (fcntl.h, poll.h, socket.h, netlink.h, fs.h, cdrom.h).
+// From the kernel's uapi headers (fcntl.h, poll.h, socket.h, netlink.h, fs.h, cdrom.h, mman.h).
 // They are the same on both architectures.
-enum { F_GETFL = 3, F_SETFL = 4, F_SETOWN = 8, O_ASYNC = 020000, POLLHUP = 0x10, EAGAIN = 11 };
+enum { F_GETFL = 3, F_SETFL = 4, F_SETOWN = 8, O_ASYNC = 020000, POLLHUP = 0x10, EAGAIN = 11, MADV_DONTNEED = 4 };
 enum { AF_NETLINK = 16, NETLINK_ROUTE = 0, SOCK_RAW = 3, SOCK_NONBLOCK = 04000, SOCK_CLOEXEC = 02000000 };
 #define FIFREEZE 0xC0045877L
 #define FITHAW 0xC0045878L
@@ -40,7 +40,7 @@ static napi_value open_netlink(napi_env env, napi_callback_info info) {
   return number(env, system_call(SYS_SOCKET, AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE));
 }
 
-// Every other function takes a descriptor first.
+// For the functions that take a descriptor first.
 static bool unpack(napi_env env, napi_callback_info info, struct call *call) {
   size_t count = MAX_ARGUMENTS;
   return napi_get_cb_info(env, info, &count, call->arguments, NULL, NULL) == napi_ok &&
@@ -160,6 +160,21 @@ static napi_value trim_heap(napi_env env, napi_callback_info info) {
   return number(env, malloc_trim == NULL ? 0 : malloc_trim(0));
 }
 
+static napi_value drop_pages(napi_env env, napi_callback_info info) {
+  // The largest page of either architecture. Pages that the buffer shares with other data stay.
+  const long page = 65536;
+  size_t count = 1, length;
+  napi_value buffer;
+  void *bytes;
+  if (napi_get_cb_info(env, info, &count, &buffer, NULL, NULL) != napi_ok ||
+      napi_get_buffer_info(env, buffer, &bytes, &length) != napi_ok) {
+    return wrong_arguments(env);
+  }
+  long start = ((long)bytes + page - 1) & -page;
+  long end = ((long)bytes + (long)length) & -page;
+  return number(env, start < end ? system_call(SYS_MADVISE, start, end - start, MADV_DONTNEED) : 0);
+}
+
 static void export_function(napi_env env, napi_value exports, const char *name, napi_callback callback) {
   napi_value function;
   if (napi_create_function(env, name, NAPI_AUTO_LENGTH, callback, NULL, &function) == napi_ok) {
@@ -179,5 +194,6 @@ NAPI_MODULE_INIT() {
   export_function(env, exports, "trim", trim);
   export_function(env, exports, "driveStatus", drive_status);
   export_function(env, exports, "trimHeap", trim_heap);
+  export_function(env, exports, "dropPages", drop_pages);
   return exports;
 }

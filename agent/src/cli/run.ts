@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { openChannels } from "../channels/index.ts";
 import { systemClock as clock } from "../host/clock.ts";
 import { readIdentity } from "../host/identity.ts";
-import { releaseMemoryAfter } from "../host/memory.ts";
+import { releaseMemoryAfter, releaseStartMemory } from "../host/memory.ts";
 import { openKernelNetwork } from "../host/netlink/index.ts";
 import { sha256 } from "../host/sha256.ts";
 import { openStorage } from "../host/storage/storage.ts";
@@ -75,6 +75,7 @@ export async function run({ root, qgaListen }: { readonly root: string; readonly
   };
   view.subscribe(saveStatus, signal);
   saveStatus();
+  releaseStartMemory();
 
   await stopped;
   stop.abort();

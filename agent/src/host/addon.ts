@@ -24,6 +24,8 @@ export interface SystemCalls {
   driveStatus(fd: number): Promise<number> | number;
   /** `malloc_trim`: gives the C library's free pages back to the kernel. */
   trimHeap(): number;
+  /** `MADV_DONTNEED`, for bytes that are mapped from a file: Linux reads them again if need be. Others become zero. */
+  dropPages(bytes: Buffer): number;
 }
 
 /** Linux's numbers, negated as the addon returns them. */

@@ -1,4 +1,5 @@
-import { loadSystemCalls } from "./addon.ts";
+import { getRawAsset, isSea } from "node:sea";
+import { loadSystemCalls, type SystemCalls } from "./addon.ts";
 
 // Left alone, V8 lets some 64 MB of buffers and long strings pile up, and the C library keeps what V8 frees. An idle
 // agent would hold both for good.
@@ -8,8 +9,18 @@ const LARGE_BYTES = 512 * 1024;
 const FULL_BYTES = 3 * 1024 * 1024;
 /** By then a write has been reviewed, and the history has let go of the configs before it. */
 const LATER_MS = 40_000;
+/** By then the usual start has applied its network. */
+const START_MS = 12_000;
 
 let later: NodeJS.Timeout | undefined;
+
+/** Call once, at the start. What only the start needs goes back to Linux. */
+export function releaseStartMemory(): void {
+  // The binary's source and code cache, which V8 has copied.
+  const assets = isSea() ? ["source", "cache"] : [];
+  for (const name of assets) ifAddonLoads((calls) => calls.dropPages(Buffer.from(getRawAsset(name))));
+  setTimeout(releaseThoroughly, START_MS).unref();
+}
 
 /** Call with the size of a message that has been dealt with. After a large one, unused memory goes back to Linux. */
 export function releaseMemoryAfter(bytes: number): void {
@@ -24,8 +35,18 @@ function release(type: "minor" | "major"): void {
   // The binary is built with --expose-gc.
   if (type === "major") globalThis.gc?.();
   else void globalThis.gc?.({ type });
+  ifAddonLoads((calls) => calls.trimHeap());
+}
+
+/** This collection takes longer than a major one, and also empties V8's caches and compacts its heap. */
+function releaseThoroughly(): void {
+  globalThis.gc?.({ type: "major", execution: "sync", flavor: "last-resort" });
+  ifAddonLoads((calls) => calls.trimHeap());
+}
+
+function ifAddonLoads(use: (calls: SystemCalls) => void): void {
   try {
-    loadSystemCalls().trimHeap();
+    use(loadSystemCalls());
   } catch {
     // Without the addon the agent only uses more memory. Whoever needs it for more reports that.
   }

@@ -66,11 +66,19 @@ function request(url: URL, nameservers: readonly string[], signal: AbortSignal):
   const options = {
     agent: false,
     autoSelectFamily: true,
+    ca: url.protocol === "https:" ? trustedCertificates() : undefined,
     headers: { "user-agent": "talos-guest-agent" },
     lookup: lookupWith(nameservers, signal),
     signal,
   };
   return new Promise((resolve, reject) => get(url, options, resolve).on("error", reject));
+}
+
+/** What Node trusts by default. The binary starts without its root certificates, as they take long to load. */
+function trustedCertificates(): string[] | undefined {
+  if (!process.execArgv.includes("--use-openssl-ca")) return undefined;
+  const tls = process.getBuiltinModule("node:tls");
+  return [...tls.getCACertificates("bundled"), ...tls.getCACertificates("extra")];
 }
 
 async function readBody(response: IncomingMessage, maxBytes: number): Promise<Uint8Array> {
