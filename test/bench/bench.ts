@@ -1,5 +1,6 @@
 import { cpus, loadavg, release } from "node:os";
 import { gap } from "./address-gap.ts";
+import { churn } from "./churn.ts";
 import { TABLE_HEAD, tableLine } from "./figures.ts";
 import { idle } from "./idle.ts";
 import { large } from "./large-configs.ts";
@@ -9,7 +10,7 @@ import { scaling } from "./scaling.ts";
 
 // Measures the shipped binary beside qemu-ga and open-vm-tools. Arguments choose among the parts.
 
-const PARTS = { start, change, gap, requests, idle, soak, scaling, large };
+const PARTS = { start, change, gap, churn, requests, idle, soak, scaling, large };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 
 const unknown = chosen.find((name) => !Object.hasOwn(PARTS, name));

@@ -61,7 +61,7 @@ export function tableLine({ what, unit, value, beside, most, mostRatio }: Row): 
     `${short(value)} ${unit}`,
     beside ? `${beside[0]}: ${short(beside[1])} ${unit}` : "",
     ratio === undefined ? "" : `${Number(ratio.toPrecision(2))}×`,
-    limit === undefined ? "" : `${target}: ${value <= limit ? "met" : "**missed**"}`,
+    limit === undefined ? "" : `${target}${value <= limit ? "" : ", **missed**"}`,
   ];
   return `| ${cells.join(" | ")} |`;
 }

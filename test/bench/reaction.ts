@@ -16,10 +16,10 @@ export async function start(): Promise<Row[]> {
   const emptyNode = () => timed(() => once(spawn(process.execPath, ["/dev/null"], { env: {} }), "close"));
   const [empty, qemu, vmware] = await inTurns(21, emptyNode, startOf(qemuNode), startOf(vmwareNode));
   const what = "Start to address applied and reported";
-  const target = { unit: "ms", beside: ["empty Node", empty], mostRatio: 8 };
+  const common = { unit: "ms", beside: ["empty Node", empty] };
   return [
-    { what: `${what}, QEMU`, value: qemu, ...target },
-    { what: `${what}, VMware`, value: vmware, ...target },
+    { what: `${what}, QEMU`, value: qemu, ...common, mostRatio: 4.5 },
+    { what: `${what}, VMware`, value: vmware, ...common, mostRatio: 8 },
     { what: "The same", unit: "ms", value: vmware, beside: ["open-vm-tools", await startOf(toolsGuest)()] },
   ];
 }

@@ -45,6 +45,7 @@ export async function qemuNode(scope, { network = NETWORK, ...options } = {}) {
   const socket = join(rig.root.path, "qga.sock");
   const scene = {
     node: rig.node,
+    root: rig.root,
     pid: 0,
     qga: undefined,
     async told(ip: string) {
