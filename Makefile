@@ -23,6 +23,7 @@ packages:
 	@$(LOCKED) build/install-packages
 
 demo: binary ## Show the agent at work against stand-ins, without root
+	@build/require setpriv
 	@$(NODE) test/demo/demo.ts
 
 proto: packages ## Generate the protobuf code
@@ -62,6 +63,7 @@ types: proto ## Check types
 	@$(NODE) node_modules/.bin/tsc --project .
 
 test: binary ## Run the tests that need only npm and a C compiler
+	@build/require setpriv
 	@$(call TESTS,$(TEST_MINUTES)) 'agent/**/*.test.ts' 'build/**/*.test.ts' 'test/integration/**/*.test.ts'
 
 e2e: extension ## Run the tests that need root and the peers of test/peers/
