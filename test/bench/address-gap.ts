@@ -23,6 +23,7 @@ function gapAfter(mode: "no-reboot" | "try"): Promise<number> {
     const options = { config: CONFIG, socketPath: root.socketPath };
     const { node, stop } = await startMachined(options, () => linuxKernel(linux));
     scope.after(stop);
+    scope.after(() => node.cancelRollback());
 
     const events: string[] = [];
     let pass: NodeJS.Immediate | undefined;

@@ -211,6 +211,11 @@ export class FakeNode extends EventEmitter<Events> {
     if (v1alpha1 && this.options.running) this.finishBoot();
   }
 
+  /** Keeps a pending try from being rolled back, for a node whose kernel is about to go. */
+  cancelRollback(): void {
+    this.#cancelRollback?.();
+  }
+
   /** Starts the kubelet, and etcd on a control plane, and reaches the stage `running`. */
   finishBoot(): void {
     const etcd = this.#active?.v1alpha1?.machine?.type === "worker" ? [] : ["etcd"];
