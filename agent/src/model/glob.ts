@@ -25,6 +25,7 @@ export function matchesGlob(pattern: string, text: string): boolean {
 
 /** Matching as in Talos's selectors, which know `*` alone. */
 export function matchesStars(pattern: string, text: string): boolean {
+  if (!pattern.includes("*")) return pattern === text;
   return matchesGlob(pattern.replace(/[?[]/g, "[$&]"), text);
 }
 

@@ -62,6 +62,7 @@ function heldAddresses(
 /** VIPs last; otherwise IPv4 first, then by origin, the link's default route, the metadata's and the kernel's order. */
 function bestFirst(snapshot: Snapshot, known: KnownAddresses): (a: ReportedAddress, b: ReportedAddress) => number {
   const defaults = snapshot.routes.filter((route) => route.table === "main" && route.to.endsWith("/0"));
+  const places = new Map(snapshot.links.map(({ name }, place) => [name, place]));
   const rank = (address: ReportedAddress): number[] => [
     Number(address.origin === "vip"),
     address.family,
@@ -73,7 +74,7 @@ function bestFirst(snapshot: Snapshot, known: KnownAddresses): (a: ReportedAddre
         .filter((route) => route.link === address.link && familyOf(route.to) === address.family)
         .map((route) => route.metric),
     ),
-    snapshot.links.findIndex((link) => link.name === address.link),
+    places.get(address.link) ?? -1,
   ];
   const ranks = new Map<ReportedAddress, number[]>();
   const rankOf = (address: ReportedAddress): number[] => {

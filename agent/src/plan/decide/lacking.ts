@@ -47,14 +47,15 @@ export function whatIsLacking({ planned, machine }: NodePlan, snapshot: Snapshot
     return flags === undefined || why !== undefined ? { what: `${address} on ${link}`, why } : [];
   });
 
+  const leased = new Set(planned.links.filter(({ dhcp4, dhcp6 }) => dhcp4 ?? dhcp6).map(({ name }) => name));
   const leases = planned.stated.flatMap((link) => {
-    const isOurs = planned.links.some(({ name, dhcp4, dhcp6 }) => name === link.name && (dhcp4 ?? dhcp6));
+    if (!leased.has(link.name)) return [];
     const hasOne = usable.some(
       (status) => status.link === link.name && (!link.dhcp4 || familyOf(status.address) === 4),
     );
     // A pattern also selects NICs with no cable, and few networks have a DHCPv6 server.
     const isExpected = usable.length === 0 || (link.dhcp4 !== undefined && !("optional" in link && link.optional));
-    return isOurs && isExpected && !hasOne ? { what: `a DHCP lease on ${link.name}`, why: absence(link.name) } : [];
+    return isExpected && !hasOne ? { what: `a DHCP lease on ${link.name}`, why: absence(link.name) } : [];
   });
 
   const yielded = planned.takeovers.flatMap(({ link, items, reason, leavesBare }) => {

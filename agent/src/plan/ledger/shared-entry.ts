@@ -42,6 +42,8 @@ export function additionsTo(ours: Value, entry: Value): Value[] | undefined {
 }
 
 function withoutOurs(key: string, written: readonly Value[], values: readonly Value[]): Value[] | undefined {
+  // The search below is quadratic, and a list of routes can be long.
+  if (key !== "vlans" && isAsWritten(values, written)) return [];
   let rest = [...values];
   for (const ours of written) {
     const share = (value: Value) =>

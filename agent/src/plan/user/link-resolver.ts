@@ -51,22 +51,26 @@ export function linkResolver(
   for (const link of links) meanings.set(link.name, [link.name]);
   return {
     byName: (name) => meanings.get(name) ?? [name],
-    bySelector: (selector) => links.filter((link) => selects(selector, link)).map((link) => link.name),
+    bySelector: (selector) => links.filter(selectedBy(selector)).map((link) => link.name),
     aliasOf: (name) => aliases.get(name),
   };
 }
 
-function selects(selector: Value, link: LinkStatus): boolean {
-  const fields = {
-    hardwareAddr: link.mac,
-    permanentAddr: link.permanentMac,
-    pciID: link.pciId,
-    driver: link.driver,
-    busPath: link.busPath,
-  };
-  const tests = Object.entries(fields).filter(([key]) => textAt(selector, key) !== "");
+const SELECTOR_FIELDS = [
+  ["hardwareAddr", "mac"],
+  ["permanentAddr", "permanentMac"],
+  ["pciID", "pciId"],
+  ["driver", "driver"],
+  ["busPath", "busPath"],
+] as const;
+
+function selectedBy(selector: Value): (link: LinkStatus) => boolean {
+  const tests = SELECTOR_FIELDS.map(([key, field]) => ({ field, pattern: textAt(selector, key) })).filter(
+    ({ pattern }) => pattern !== "",
+  );
   const physical = flagAt(selector, "physical");
-  if (physical === undefined ? tests.length === 0 : physical !== isPhysical(link)) return false;
   // Case-sensitive, as in Talos: an upper-case MAC selects nothing there, so it gives the NIC nothing either.
-  return tests.every(([key, actual]) => matchesStars(textAt(selector, key), actual ?? ""));
+  return (link) =>
+    (physical === undefined ? tests.length > 0 : physical === isPhysical(link)) &&
+    tests.every(({ field, pattern }) => matchesStars(pattern, link[field] ?? ""));
 }
