@@ -7,6 +7,8 @@ export interface CollectionOptions<T> {
   readonly order?: (a: T, b: T) => number;
   /** True for an item whose coming and going nobody has to hear of. */
   readonly isNoise?: (item: T) => boolean;
+  /** How many of the items that have gone are kept for `lastKnown`. */
+  readonly mostGone?: number;
 }
 
 /** The resources of one kind, kept current from watch events. Whatever stays equal keeps its identity. */
@@ -15,6 +17,9 @@ export class Collection<T> {
   readonly #log: Logger;
   readonly #order: ((a: T, b: T) => number) | undefined;
   readonly #isNoise: ((item: T) => boolean) | undefined;
+  readonly #mostGone: number;
+  /** Oldest first. */
+  readonly #gone = new Map<string, T>();
   #byId = new Map<string, T>();
   /** The contents that a new watch has delivered so far. They replace the old ones only when complete. */
   #arriving: Map<string, T> | undefined;
@@ -22,11 +27,12 @@ export class Collection<T> {
   #stale = false;
   #warned = false;
 
-  constructor(kind: Kind<T>, log: Logger, { order, isNoise }: CollectionOptions<T> = {}) {
+  constructor(kind: Kind<T>, log: Logger, { order, isNoise, mostGone = 0 }: CollectionOptions<T> = {}) {
     this.kind = kind;
     this.#log = log;
     this.#order = order;
     this.#isNoise = isNoise;
+    this.#mostGone = mostGone;
   }
 
   /** In the given order, else by id. */
@@ -40,8 +46,14 @@ export class Collection<T> {
     return this.#items;
   }
 
-  get(id: string): T | undefined {
-    return this.#byId.get(id);
+  /** The item, or what it was if it is among the last to have gone. */
+  lastKnown(id: string): T | undefined {
+    return this.#byId.get(id) ?? this.#gone.get(id);
+  }
+
+  /** Unlike `items`, this does not sort. */
+  some(matches: (item: T) => boolean): boolean {
+    return this.#byId.values().some(matches);
   }
 
   /** Call before each watch. */
@@ -65,9 +77,17 @@ export class Collection<T> {
     const target = this.#arriving ?? this.#byId;
     if (item === undefined) target.delete(id);
     else target.set(id, item);
+    if (item === undefined && known !== undefined) this.#keepGone(id, known);
     const changed = this.#arriving === undefined && item !== known;
     this.#stale ||= changed;
     return changed && [known, item].some((found) => found !== undefined && !this.#isNoise?.(found));
+  }
+
+  #keepGone(id: string, item: T): void {
+    this.#gone.delete(id);
+    this.#gone.set(id, item);
+    const [oldest = id] = this.#gone.keys();
+    if (this.#gone.size > this.#mostGone) this.#gone.delete(oldest);
   }
 
   #read(resource: Resource): T | undefined {

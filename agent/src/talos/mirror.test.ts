@@ -151,6 +151,23 @@ test("a pod's link makes no Snapshot, until it gets a global address or somethin
   assert.deepEqual(linkNames(talos), ["lo", "eth0", "lxc1", "cilium_host"]);
 });
 
+test("a pod that goes makes no Snapshot, though its address and routes go after its link", async (t) => {
+  const { talos, node, clock } = await connectedClient(t, leased);
+  const addresses = [{ link: "lxc1", address: "fe80::1/64", scope: "link" }];
+  node.addForeign({ links: [{ name: "lxc1", kind: "veth" }], addresses });
+  await clock.advance(1000);
+  const seen = snapshotsOf(talos, t);
+  const releases = [node.store.address.holdEvents(), node.store.route.holdEvents()];
+  node.removeForeign("lxc1");
+  await clock.advance(1000);
+  for (const release of releases) release();
+  await clock.advance(1000);
+  assert.deepEqual(seen, []);
+  node.addNic(late);
+  await clock.advance(1000);
+  assert.ok(!JSON.stringify(seen.at(-1)).includes("lxc1"));
+});
+
 test("a malformed resource is skipped with one warning", async (t) => {
   const { talos, node, clock, lines } = await connectedClient(t, leased);
   node.store.link.write("bad0", {}, "index: [\n");

@@ -21,6 +21,9 @@ export const STEADY_MS = 5000;
 /** For connections and watches. Quick at first, so that the agent reaches Talos early in the boot. */
 export const RECONNECT: BackOff = { firstMs: 20, longestMs: 3000 };
 
+/** A drain can end all of a node's pods at once, and the kubelet runs 110 by default. */
+const MOST_GONE_LINKS = 128;
+
 const LEAST_REST_MS = 20;
 const LONGEST_REST_MS = 250;
 
@@ -53,15 +56,14 @@ export class Mirror {
   constructor(log: Logger) {
     this.#log = log;
     const tables: Tables = {
-      link: (name) => of.links.get(name),
-      get addresses() {
-        return of.addresses.items;
-      },
+      link: (name) => of.links.lastKnown(name),
+      hasGlobalAddress: (name) => of.addresses.some(({ link, scope }) => link === name && scope === "global"),
     };
     const of = {
       links: new Collection(kinds.LINKS, log, {
         order: (a, b) => a.index - b.index,
         isNoise: (link) => isPodLink(link, tables),
+        mostGone: MOST_GONE_LINKS,
       }),
       addresses: new Collection(kinds.ADDRESSES, log, { isNoise: (address) => isPodAddress(address, tables) }),
       addressSpecs: new Collection(kinds.ADDRESS_SPECS, log),

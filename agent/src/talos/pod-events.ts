@@ -7,15 +7,14 @@ const POD_LINK_KINDS = ["veth", "netkit"];
 
 /** The node as the watches have it now. */
 export interface Tables {
+  /** Also a link that has just gone: watches keep no order between them, so its address and routes can go later. */
   link(name: string): LinkStatus | undefined;
-  readonly addresses: readonly AddressStatus[];
+  hasGlobalAddress(link: string): boolean;
 }
 
 /** The node's end of a pod's link has no global address, unlike a CNI's own link such as `cilium_host`. */
 export function isPodLink({ name, kind }: LinkStatus, tables: Tables): boolean {
-  return (
-    POD_LINK_KINDS.includes(kind) && !tables.addresses.some(({ link, scope }) => scope === "global" && link === name)
-  );
+  return POD_LINK_KINDS.includes(kind) && !tables.hasGlobalAddress(name);
 }
 
 export function isPodAddress({ scope, link }: AddressStatus, tables: Tables): boolean {
