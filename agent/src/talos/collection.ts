@@ -53,7 +53,8 @@ export class Collection<T> {
 
   /** Unlike `items`, this does not sort. */
   some(matches: (item: T) => boolean): boolean {
-    return this.#byId.values().some(matches);
+    for (const item of this.#byId.values()) if (matches(item)) return true;
+    return false;
   }
 
   /** Call before each watch. */
