@@ -10,7 +10,14 @@ import { startDhcpServer } from "../network.ts";
 import type { Node } from "../node.ts";
 import { BOOT_MS, eventually } from "../programs.ts";
 import { API_ADDRESS, type Case, generateCases, MACS } from "../recordings/cases.ts";
-import { configOf, derivedFrom, type Outcome, RECORDED, storedRecordings } from "../recordings/recording.ts";
+import {
+  configOf,
+  derivedFrom,
+  isSameOutcome,
+  type Outcome,
+  RECORDED,
+  storedRecordings,
+} from "../recordings/recording.ts";
 
 /** Talos's controllers have no end that could be waited for. They count as done after this long without a change. */
 const QUIET_MS = 1200;
@@ -93,7 +100,7 @@ export const recordings: Life = {
     const stored = storedRecordings().find((recording) => recording.version === version);
     if (!stored) return;
     await lab.check(`it derives what the fixture of ${version} has`, async () => {
-      const differing = cases.filter(([name]) => !isDeepStrictEqual(outcomes[name], stored.outcomes[name]));
+      const differing = cases.filter(([name]) => !isSameOutcome(outcomes[name], stored.outcomes[name]));
       assert.equal(differing.length, 0, `${folder} differs in: ${differing.map(([name]) => name).join(", ")}`);
     });
   },

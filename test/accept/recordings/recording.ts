@@ -7,6 +7,12 @@ import { API_ADDRESS, type Case } from "./cases.ts";
 /** What Talos made of a case: one line for each alias and spec, or its refusal. */
 export type Outcome = { derived: string[] } | { refused: string };
 
+/** A refusal names lines of the config, and those depend on how long the generated part above the case is. */
+export function isSameOutcome(...outcomes: [Outcome | undefined, Outcome | undefined]): boolean {
+  const [one, other] = outcomes.map((outcome) => JSON.stringify(outcome)?.replace(/\bline \d+/g, "line"));
+  return one === other;
+}
+
 export interface Recording {
   version: string;
   /** The status of each NIC, before any case. */

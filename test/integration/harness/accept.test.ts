@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { chooseLives, obstacleTo } from "../../accept/life.ts";
 import { LIVES } from "../../accept/lives/index.ts";
 import { readOptions } from "../../accept/options.ts";
+import { isSameOutcome } from "../../accept/recordings/recording.ts";
 import { isSuccess, tableOf } from "../../accept/results.ts";
 import { attempt, scratchFolder } from "../../rigs/scratch.ts";
 
@@ -65,4 +66,12 @@ test("the table has each outcome, and a run fails unless something passed and no
     "1 passed, 1 failed, 1 skipped",
   ]);
   assert.deepEqual([[passed, notRun], [passed, failed], [notRun]].map(isSuccess), [true, false, false]);
+});
+
+test("two recordings may differ in the lines that a refusal names, and in nothing else", () => {
+  const refusal = { refused: "LinkConfig/eth1 (line 71): line 76: 300 is no table" };
+  assert.ok(isSameOutcome(refusal, { refused: "LinkConfig/eth1 (line 75): line 80: 300 is no table" }));
+  assert.ok(!isSameOutcome(refusal, { refused: "LinkConfig/eth1 (line 71): line 76: 301 is no table" }));
+  assert.ok(!isSameOutcome(refusal, undefined));
+  assert.ok(!isSameOutcome({ derived: ["link eth1 mtu 9000"] }, { derived: ["link eth1"] }));
 });
