@@ -1,6 +1,7 @@
 import { LIMITS } from "../../model/limits.ts";
 import type { Clock } from "../../model/ports.ts";
 import type { Dispatch } from "./dispatch.ts";
+import { readPlainRequest } from "./wire/plain-request.ts";
 import { ProtocolError } from "./wire/protocol-error.ts";
 import { errorLine, type Request, toRequest } from "./wire/request.ts";
 import { RequestStream } from "./wire/stream.ts";
@@ -47,7 +48,16 @@ export class Session {
 
   receive(text: string): void {
     this.#writes++;
-    this.#stream.write(text);
+    let at = 0;
+    while (at < text.length) {
+      const plain = this.#stream.idle ? readPlainRequest(text, at) : undefined;
+      if (plain === undefined) {
+        this.#stream.write(text.slice(at));
+        break;
+      }
+      this.#accept(plain.request, plain.bytes);
+      at += plain.bytes;
+    }
     this.#flush();
   }
 

@@ -31,6 +31,7 @@ test("after any input, a reset and a sync are answered, and each reply is one li
   fc.assert(recovers, FUZZ);
 });
 
+// Byte by byte, nothing can match the pattern for plain requests, so this also holds that to the full parser.
 test("the replies do not depend on where the writes end", () => {
   const same = fc.property(noise, fc.nat(200), (input, at) => {
     const whole = repliesTo(input, RESET_AND_SYNC);

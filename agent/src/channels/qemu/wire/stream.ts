@@ -46,6 +46,11 @@ export class RequestStream {
     this.#emit = emit;
   }
 
+  /** True between requests. */
+  get idle(): boolean {
+    return this.#bytes === 0 && this.#run === undefined;
+  }
+
   /** Forgets a partial request. */
   reset(): void {
     this.#tokens = [];
