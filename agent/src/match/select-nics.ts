@@ -1,4 +1,5 @@
 import { matchesGlob } from "../model/glob.ts";
+import { groupBy } from "../model/group-by.ts";
 import type { EthernetIntent, LinkIntent, Nic, NicMatch } from "../model/intent.ts";
 import { isGlob, isLinkName } from "../model/link-name.ts";
 import { listSome, quote, quoteName } from "../model/quote.ts";
@@ -17,7 +18,9 @@ export function selectNics(
   nics: readonly Nic[],
   warn: (entry: Ethernet, reason: string) => void,
 ): Selection {
-  const selection: Selection = new Map(entries.map((entry) => [entry, matching(entry.match, nics)]));
+  const byMac = groupBy(nics, (nic) => nic.mac);
+  const withMacOf = ({ mac }: NicMatch) => (mac === undefined ? nics : (byMac.get(mac) ?? []));
+  const selection: Selection = new Map(entries.map((entry) => [entry, matching(entry.match, withMacOf(entry.match))]));
   for (const [entry, nic] of acrossNamingSchemes(selection, nics)) {
     selection.set(entry, [nic]);
     const which = nics.length === 1 ? "the only NIC" : "the NIC at that place in the kernel's order";
@@ -26,8 +29,8 @@ export function selectNics(
   return selection;
 }
 
-function matching({ mac, name, drivers }: NicMatch, nics: readonly Nic[]): readonly Nic[] {
-  let found = mac === undefined ? nics : nics.filter((nic) => nic.mac === mac);
+function matching({ name, drivers }: NicMatch, nics: readonly Nic[]): readonly Nic[] {
+  let found = nics;
   if (drivers) found = found.filter(({ driver }) => driver && drivers.some((pattern) => matchesGlob(pattern, driver)));
   if (name === undefined) return found;
   const fits = isGlob(name) ? (text: string) => matchesGlob(name, text) : (text: string) => text === name;

@@ -1,8 +1,10 @@
 import * as v from "valibot";
 import type { Cidr } from "../../model/address.ts";
 import { ipOf, parseCidr } from "../../model/address.ts";
+import { memoize } from "../../model/memoize.ts";
 import { asciiJson } from "../../model/quote.ts";
 import { accept, type Result, refuse } from "../../model/result.ts";
+import type { MachineConfig } from "../config/config-text.ts";
 import { listAt, serviceEnvironment, textAt, type Value, valueAt } from "../config/config-values.ts";
 import { isShallow, type NodeRecord, recordSchema } from "../record/record.ts";
 import type { Edit } from "./edits.ts";
@@ -97,6 +99,9 @@ export function readLedger(documents: readonly Value[]): Result<Ledger | undefin
   }
   return damaged(`it is damaged; ${remedy}`);
 }
+
+/** A config's ledger, read once. */
+export const ledgerIn = memoize(({ documents }: MachineConfig, _: undefined) => readLedger(documents));
 
 /** Format 1 has no list of NICs and none of pins, but its links and edits show both. */
 function fromFormat1(ledger: Ledger): Ledger {

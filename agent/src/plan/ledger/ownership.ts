@@ -6,7 +6,7 @@ import { documentOfKind, isServiceConfig, listAt, MAIN, textAt, type Value, valu
 import { configuredHostname } from "../render/names.ts";
 import { Draft } from "./draft.ts";
 import type { Edit } from "./edits.ts";
-import { LEDGER_NAME, type Ledger, readLedger } from "./ledger.ts";
+import { LEDGER_NAME, type Ledger, ledgerIn } from "./ledger.ts";
 import type { ListName, SharedList, SharedLists } from "./lists.ts";
 import { elementText, listEditOf } from "./lists.ts";
 import { additionsTo, isAsWritten, isEditOf, isForSameLink, survivingPart } from "./shared-entry.ts";
@@ -68,7 +68,7 @@ export function readOwnership(
     const field = fields.find((path) => !fits(valueAt(main, ...path.split("."))));
     if (field !== undefined) return refuse({ source: CONFIG_SOURCE, field, reason: `must be a ${shape}` });
   }
-  const ledger = readLedger(config.documents);
+  const ledger = ledgerIn(config, undefined);
   if (!ledger.ok) return ledger;
   const draft = new Draft(config.documents.map((found) => (isServiceConfig(found, LEDGER_NAME) ? undefined : found)));
   const { edits = [], takenOver: earlier = [] } = ledger.value ?? {};

@@ -9,7 +9,7 @@ import type { Wanted } from "../../model/wanted.ts";
 import type { MachineConfig } from "../config/config-text.ts";
 import { documentOfKind, flagAt, listAt, MAIN, valueAt } from "../config/config-values.ts";
 import type { Inputs } from "../inputs.ts";
-import { type Ledger, readLedger } from "../ledger/ledger.ts";
+import { type Ledger, ledgerIn } from "../ledger/ledger.ts";
 import type { GivenByOthers, Lease, LeasedNames } from "../machine.ts";
 import { isDefaultRoute, type LiveNetwork, type Machine } from "../machine.ts";
 import type { Memory } from "../memory.ts";
@@ -26,7 +26,6 @@ const slotIn = memoize((meta: NonNullable<Snapshot["meta"]>, _: undefined) => re
 const nodeLinksIn = memoize((links: Snapshot["links"], _: undefined) =>
   links.filter(({ kind }) => NODE_LINK_KINDS.has(kind)),
 );
-const ledgerIn = memoize(({ documents }: MachineConfig, _: undefined) => readLedger(documents));
 
 const namelessIn = memoize(({ network }: NonNullable<Snapshot["meta"]>, nics: Snapshot["links"]) =>
   namelessClients(network, nics),

@@ -1,3 +1,5 @@
+import { groupBy } from "../../model/group-by.ts";
+import { memoize } from "../../model/memoize.ts";
 import { type Notice, notice } from "../../model/notices.ts";
 import { type LinkStatus, ownMac } from "../../model/snapshot.ts";
 import type { WantedLink } from "../../model/wanted.ts";
@@ -14,9 +16,14 @@ export function defined(fields: Fields): Fields {
   );
 }
 
+const nicsByMac = memoize((links: readonly LinkStatus[], _: undefined) => {
+  const nics = links.filter(({ kind }) => kind === "");
+  return groupBy(nics, ownMac);
+});
+
 /** The field by which Talos finds the NIC with this MAC. Some drivers give no permanent address. */
 export function macField(mac: string, present: readonly LinkStatus[]): "permanentAddr" | "hardwareAddr" {
-  const nic = present.find((link) => link.kind === "" && ownMac(link) === mac);
+  const nic = nicsByMac(present, undefined).get(mac)?.[0];
   return nic !== undefined && nic.permanentMac === undefined ? "hardwareAddr" : "permanentAddr";
 }
 

@@ -1,4 +1,5 @@
 import { matchesStars } from "../../model/glob.ts";
+import { groupBy } from "../../model/group-by.ts";
 import { macName, talosVlanName } from "../../model/link-graph.ts";
 import { isPhysical, type LinkStatus, ownMac } from "../../model/snapshot.ts";
 import { flagAt, textAt, type Value } from "../config/config-values.ts";
@@ -35,12 +36,7 @@ export function linkResolver(
   for (const [name, alias] of aliases.ofNic) meanings.set(alias, name);
   for (const name of made) meanings.set(name, meanings.get(name) ?? name);
   for (const { name } of links) meanings.set(name, name);
-  const byPermanentMac = new Map<string | undefined, LinkStatus[]>();
-  for (const link of links) {
-    const alike = byPermanentMac.get(link.permanentMac);
-    if (alike) alike.push(link);
-    else byPermanentMac.set(link.permanentMac, [link]);
-  }
+  const byPermanentMac = groupBy(links, (link) => link.permanentMac);
   return {
     byName: (name) => meanings.get(name) ?? name,
     bySelector(selector) {
