@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BuildError, OUT } from "../../build/project.ts";
 import { requirePrograms } from "../../build/run.ts";
+import { OWN_NETWORK } from "../rigs/new-network.ts";
 import { addExtension, makeBlankDisk } from "./boot-files.ts";
 import { chooseLives, type Life, obstacleTo } from "./life.ts";
 import { LIVES } from "./lives/index.ts";
@@ -25,7 +26,8 @@ async function runLife(life: Life, options: Options, shared: string): Promise<Re
   const confined = "--pdeathsig KILL unshare --net --pid --mount-proc --kill-child".split(" ");
   const job = JSON.stringify({ name: life.name, options, folder, shared });
   const command = [...confined, process.execPath, join(import.meta.dirname, "run-life.ts"), job];
-  const child = spawn("setpriv", command, { stdio: ["ignore", log, log, "ipc"] });
+  const env = { ...process.env, [OWN_NETWORK]: "up" };
+  const child = spawn("setpriv", command, { env, stdio: ["ignore", log, log, "ipc"] });
   const results: Result[] = [];
   child.on("message", (result: Result) => {
     results.push(result);

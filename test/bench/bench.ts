@@ -1,3 +1,4 @@
+import "../rigs/loopback.ts";
 import { cpus, loadavg, release } from "node:os";
 import { gap } from "./address-gap.ts";
 import { churn } from "./churn.ts";

@@ -1,3 +1,4 @@
+import "../rigs/loopback.ts";
 import { readFileSync } from "node:fs";
 import { baseConfig } from "../fakes/machined/configs.ts";
 import { OVERSIZED_BURIED_CONFIGS, OVERSIZED_SOURCES, OVERSIZED_USER_DATA } from "../generators/oversized-sources.ts";

@@ -1,3 +1,4 @@
+import "../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";

@@ -1,3 +1,4 @@
+import "../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -8,6 +8,7 @@ import type { Kernel } from "../fakes/machined/kernel.ts";
 import { DEFAULT_UUID } from "../fakes/machined/options.ts";
 import { type Machined, type MachinedOptions, startMachined } from "../fakes/machined/server.ts";
 import type { DownStage, DownTimes } from "../fakes/machined/way-down.ts";
+import { inNewNetwork, OWN_NETWORK } from "./new-network.ts";
 
 /** `make binary` builds it. TALOS_GUEST_AGENT names another build. */
 export const AGENT_BINARY = process.env.TALOS_GUEST_AGENT ?? join(import.meta.dirname, "../../_out/talos-guest-agent");
@@ -65,7 +66,10 @@ export interface AgentOptions {
   env?: Record<string, string>;
   /** A command that gets the agent's command line as its last arguments. */
   wrapper?: string[];
-  /** A private network namespace, which the agent may change. Without one it lacks the right to change any network. */
+  /**
+   * A private network namespace, which the agent may change. By default it gets an empty one, and no right to change
+   * that. To let it reach a server of the test, see ./loopback.ts.
+   */
   network?: PrivateNetwork;
 }
 
@@ -79,7 +83,7 @@ export const WITHOUT_NET_ADMIN = [
 type PrivateNetwork = "empty" | { readonly enter: readonly string[] };
 
 function confinedTo(network: PrivateNetwork | undefined): readonly string[] {
-  if (network === undefined) return WITHOUT_NET_ADMIN;
+  if (network === undefined) return [...(process.env[OWN_NETWORK] ? [] : inNewNetwork()), ...WITHOUT_NET_ADMIN];
   return network === "empty" ? ["unshare", "--net"] : network.enter;
 }
 

@@ -1,3 +1,4 @@
+import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
 import { startSeedServer } from "../../fakes/seed-server.ts";
@@ -14,7 +15,7 @@ const ITS_OWN = { address: NEW, name: "other", nics: OTHER_NICS };
 /** Boots a clone of a member whose seed now takes three seconds to answer with `files`. `names` gets each name it has. */
 async function cloneWithSlowSeed(t, files, options = {}) {
   const pages = Object.fromEntries(Object.entries(filesFor()).map(([name, text]) => [`/${name}`, text]));
-  const life = await newNode(t, { disc: null, needsLoopback: true, ...options });
+  const life = await newNode(t, { disc: null, ...options });
   life.root.write("proc/cmdline", `ds=nocloud;s=${(await startSeedServer(t, pages)).origin}/\n`);
   await firstBoot(life);
   pages["/network-config"] = files["network-config"];

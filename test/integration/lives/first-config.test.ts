@@ -1,3 +1,4 @@
+import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { gzipSync } from "node:zlib";
 import { baseConfig, SECRET } from "../../fakes/machined/configs.ts";
@@ -32,7 +33,7 @@ const disc = (userData) => (life) => life.insert(filesFor({ userData }));
 
 /** Up to Talos 1.12 the first config goes to a listener on loopback. */
 async function blankNode(t, put, options = {}) {
-  const life = await newNode(t, { platform: "metal", config: undefined, disc: null, needsLoopback: true, ...options });
+  const life = await newNode(t, { platform: "metal", config: undefined, disc: null, ...options });
   await put(life, t);
   life.startAgent();
   return life;

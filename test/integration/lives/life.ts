@@ -335,25 +335,13 @@ class Life {
  * gives it a real kernel: a private `network`, and the stand-in's `newKernel` for that. The other options are the stand-in's.
  */
 export async function newNode(t, given = {}) {
-  const {
-    kind = KINDS.nic,
-    disc = kind.disc,
-    documents,
-    env,
-    wrapper,
-    needsLoopback,
-    onVmware,
-    linux,
-    ...options
-  } = given;
-  // Only root can make a network namespace. Outside one, the rig takes the right to change a link from the agent.
-  const network = linux?.network ?? (process.geteuid() === 0 && !needsLoopback ? "empty" : undefined);
+  const { kind = KINDS.nic, disc = kind.disc, documents, env, wrapper, onVmware, linux, ...options } = given;
   const generated = baseConfig({ version: options.version, network: kind.userNetwork, documents });
   const config = kind.serviceSubnet
     ? generated.replace(/( +- )10\.96\..*\n/, `$&$1${kind.serviceSubnet}\n`)
     : generated;
   const rig = await startRig({ nics: kind.nics ?? NICS, config, ...options }, t, linux?.newKernel);
-  const life = new Life(rig, kind, { env, wrapper, network });
+  const life = new Life(rig, kind, { env, wrapper, network: linux?.network });
   if (onVmware) life.host = await startVmwareHost({}, t);
   if (disc) life.insert(disc);
   return life;

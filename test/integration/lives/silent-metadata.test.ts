@@ -1,3 +1,4 @@
+import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { startSeedServer } from "../../fakes/seed-server.ts";
 import { SERIAL } from "../../rigs/sources.ts";
@@ -48,7 +49,7 @@ lives("silent metadata", (test) => {
 
   for (const code of [403, 404, 500]) {
     test(`the network stays when a seed answers ${code} for network-config`, async (t) => {
-      const life = await newNode(t, { disc: null, needsLoopback: true });
+      const life = await newNode(t, { disc: null });
       const pages = Object.fromEntries(Object.entries(KINDS.nic.disc).map(([name, text]) => [`/${name}`, text]));
       const { origin, requests } = await startSeedServer(t, pages);
       life.root.write(SERIAL, `ds=nocloud;s=${origin}/\n`);

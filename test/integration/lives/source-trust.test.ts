@@ -1,3 +1,4 @@
+import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { buriedByCaphv } from "../../fakes/caphv.ts";
 import { baseConfig } from "../../fakes/machined/configs.ts";
@@ -36,7 +37,7 @@ lives("a member that moves to another hypervisor", (test) => {
   }
 
   test("a seed in the SMBIOS serial counts where a CD is on record", async (t) => {
-    const life = await joinedNode(t, { needsLoopback: true });
+    const life = await joinedNode(t);
     const pages = Object.entries(filesFor({ address: NEW })).map(([name, text]) => [`/${name}`, text]);
     life.root.write(SERIAL, `ds=nocloud;s=${(await startSeedServer(t, Object.fromEntries(pages))).origin}/\n`);
     life.eject();

@@ -1,3 +1,4 @@
+import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";

@@ -1,3 +1,4 @@
+import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig, SECRET } from "../../fakes/machined/configs.ts";
