@@ -92,6 +92,8 @@ lives("new metadata", (test) => {
       life.assertUnharmed(`${service} on ${link}`);
       life.assertState("refused", /198\.51\.100\.200/);
       await life.apply(config);
+      // The state stays `refused` during the repair, so it does not tell when that is over.
+      await life.untilInForce(...life.kind.items, `${service} on ${link}`);
       life.assertUnharmed(`${service} on ${link}`);
     });
   }
