@@ -119,6 +119,8 @@ export interface Intent<Link = LinkIntent> {
   readonly network?: Network<Link>;
   /** From `h=`, user data or an OVF host name alone. It does not end the search, nor put its source on record. */
   readonly nameOnly?: true;
+  /** The host name is the user data's, as the metadata has none. */
+  readonly isNamedByUserData?: true;
   /** The guestinfo keys that cloud-init's `redact` names, such as `userdata`. */
   readonly redact: readonly string[];
   readonly warnings: readonly string[];

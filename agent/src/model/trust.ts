@@ -1,3 +1,4 @@
+import type { Intent } from "./intent.ts";
 import type { SourceKind } from "./source-kinds.ts";
 import { traitsOf } from "./source-kinds.ts";
 
@@ -26,8 +27,10 @@ export interface Trust {
   readonly atShutdown?: DigestsByKind;
 }
 
-/** True if no pod and no tenant can have written what was found. `name` is the host name in it. */
-export function isProven({ recorded, offeredName, atShutdown }: Trust, found: Provenance, name?: string): boolean {
+type Naming = Pick<Intent, "hostname" | "isNamedByUserData">;
+
+/** True if no pod and no tenant can have written what was found. `read` is what it says. */
+export function isProven({ recorded, offeredName, atShutdown }: Trust, found: Provenance, read?: Naming): boolean {
   const { writer } = traitsOf(found.kind);
   if (writer === "host") return true;
   const onRecord = recorded?.kind === found.kind ? recorded : undefined;
@@ -37,14 +40,15 @@ export function isProven({ recorded, offeredName, atShutdown }: Trust, found: Pr
   // Each key is as on record, or has changed while the machine was off.
   const [now, known, before] = [found.digests, onRecord?.digests ?? {}, atShutdown?.[found.kind]];
   // Of the user data a member takes only a name, and redaction blanks it.
-  const matters = (key: string) => key !== "user-data" || (key in now && name !== offeredName);
+  const takesName = read?.isNamedByUserData === true && read.hostname !== offeredName;
+  const matters = (key: string) => key !== "user-data" || takesName;
   return Object.keys({ ...known, ...now })
     .filter(matters)
     .every((key) => now[key] === known[key] || (before !== undefined && now[key] !== before[key]));
 }
 
 /** Whether a search stops at this find. At the source on record it always does: the record may stand in for it. */
-export function mayEndSearch(trust: Trust, found: Provenance, name?: string): boolean {
+export function mayEndSearch(trust: Trust, found: Provenance, read?: Naming): boolean {
   const { recorded } = trust;
-  return isProven(trust, found, name) || (recorded?.kind === found.kind && recorded.device === undefined);
+  return isProven(trust, found, read) || (recorded?.kind === found.kind && recorded.device === undefined);
 }

@@ -34,6 +34,7 @@ export interface IntentDraft {
   hasNetworkFile?: boolean;
   instanceId?: string;
   hostname?: string;
+  isNamedByUserData?: boolean;
   redact: string[];
   userData?: Uint8Array;
   /** Takes the place of `userData` in the search for a machine config. */

@@ -83,7 +83,9 @@ function readFiles(draft: IntentDraft): void {
     read(dialect, new MetadataFile(bytes, isWholeSource ? origin : `${origin}: ${name}`, draft.notes, limit));
   }
   // Last, as its host name counts only if the metadata has none.
+  const { hostname } = draft;
   if (draft.userData) readUserData(draft, draft.userData, userDataOrigin(draft.raw));
+  draft.isNamedByUserData = draft.hostname !== hostname;
 }
 
 function finishIntent(draft: IntentDraft): Intent {
@@ -95,6 +97,7 @@ function finishIntent(draft: IntentDraft): Intent {
     hostname: draft.hostname,
     network,
     nameOnly: draft.content !== "metadata" || undefined,
+    isNamedByUserData: draft.isNamedByUserData || undefined,
     redact: draft.redact,
     warnings: boundWarnings([...(raw.warnings ?? []), ...notes.warnings]),
     partial: notes.partial || undefined,

@@ -10,6 +10,7 @@ import { type Preview, previewOf } from "./changes/preview.ts";
 import { desiredFor } from "./desired/desired.ts";
 import type { NodePlan } from "./desired/types.ts";
 import { guard } from "./guard.ts";
+import { wasWritten } from "./holders/kernel.ts";
 import { withAsked } from "./holders/kernel-entries.ts";
 import { expiryStep } from "./holders/record.ts";
 import type { StepInput } from "./holders/step.ts";
@@ -132,6 +133,7 @@ function afterSteps(
   const followsPlan = stopped === undefined && !aim.isDryRun && phase !== "restoring" && !isUndecided(input);
   return {
     kernel: entries.length > 0 ? entries : undefined,
+    wasWritten: wasWritten(input),
     isAheadOfConfig: hasConfig ? memory.isAheadOfConfig && aim.isDryRun && kernel.action !== undefined : !aim.isDryRun,
     record: keepIfSame(memory.record, followsPlan ? plan.record : memory.record && { ...memory.record, isYielding }),
   };

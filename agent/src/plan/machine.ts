@@ -71,3 +71,8 @@ export const NO_LIVE_NETWORK: LiveNetwork = { addresses: [], defaultRoutes: [] }
 export function isDefaultRoute({ to, table }: { readonly to: Cidr; readonly table?: number | string }): boolean {
   return to.endsWith("/0") && (table === undefined || table === "main");
 }
+
+/** Talos derives such a name from the node's identity in STATE, so no change of the network alters it. */
+export function isStableName(name: string): boolean {
+  return /^talos-[0-9a-z]{3}-[0-9a-z]{3}$/.test(name);
+}

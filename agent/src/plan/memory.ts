@@ -17,8 +17,12 @@ export interface Memory {
   // What `observe` has seen in this boot, which a later Snapshot may no longer show.
   /** Where the boot's first config came from. Undefined until Talos has shown that. */
   readonly configOrigin?: "state" | "outside";
+  /** While that is open: when the config was first seen to be active, and to be saved too. */
+  readonly firstConfig?: { readonly activeAt: number; readonly savedAt?: number };
   /** The kubelet or etcd has run, so pods may have too. */
   readonly hasJoined?: boolean;
+  /** When that was first seen. */
+  readonly joinedAt?: number;
   /** The kubelet or etcd had already run when the agent first reached Talos in this boot. */
   readonly isLate?: boolean;
   /** The record as of the last decision. META follows it a moment later. */
@@ -36,8 +40,10 @@ export interface Memory {
   /** The config has had our ledger, so one without it has lost our entries. */
   readonly hadLedger?: boolean;
   readonly configSeen?: { readonly versions: ConfigVersions; readonly at: number };
-  /** The name that the node had at the last decision before the kubelet ran. */
-  readonly nameBeforeJoin?: string;
+  /** Since when Talos's choice of node IPs stands, with the config, addresses and leases that it follows from. */
+  readonly choiceSeen?: { readonly grounds: string; readonly at: number };
+  /** All that is wanted was in force at the last decision before the kubelet ran. */
+  readonly wasWholeBeforeJoin?: boolean;
   /** How many NICs the machine has, and since when. */
   readonly nicsSeen?: { readonly count: number; readonly at: number };
   /** Since when the node has had neither a config nor an address. */
@@ -55,6 +61,9 @@ export interface Memory {
   readonly hasDroppedDocuments?: boolean;
   /** What we have put into the kernel by netlink. */
   readonly kernel?: readonly KernelEntry[];
+
+  /** The config has held the links that are on record. */
+  readonly wasWritten?: boolean;
 
   // The state of pacing and retries.
   /** Times of recent writes of the config. */

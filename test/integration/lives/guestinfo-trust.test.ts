@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { deployStates, sendPackage } from "../../fakes/vmware/customization.ts";
 import { custCfg, packageOf } from "../../generators/packages.ts";
-import { joinedNode, lives, settings } from "./life.ts";
-import { itemsWith, LEASED } from "./networks.ts";
+import { joinedNode, lives, newNode, settings } from "./life.ts";
+import { itemsWith, LEASED, NICS } from "./networks.ts";
 import { filesFor, GUESTINFO, memberFrom, SOURCES } from "./sources.ts";
 
 // Any pod can write guestinfo. On a member it counts only if it is on record, or changed while the machine was off.
@@ -190,6 +190,21 @@ lives("guestinfo that the host wrote", (test) => {
     metadata.put(life, { address: NEW });
     await life.reboot();
     life.assertInForce(itemsWith(NEW));
+  });
+
+  test("a member's first metadata counts beside the user data that it has always had", async (t) => {
+    const life = await newNode(t, {
+      disc: null,
+      onVmware: true,
+      nics: [{ ...NICS[0], lease: { address: "203.0.113.7/24" } }],
+    });
+    life.host.set("userdata", life.userConfig);
+    life.startAgent();
+    await life.join();
+    await life.goDown();
+    metadata.put(life, { address: NEW });
+    await life.reboot();
+    assert.deepEqual(life.node.addresses(), [NEW]);
   });
 
   test("a customization counts on a running member, and the OVF environment does not undo it", async (t) => {

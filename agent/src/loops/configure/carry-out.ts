@@ -99,6 +99,11 @@ async function changeKernel(
   for (const [index, item] of items.entries()) {
     // The kernel answers at once, so without a pause thousands of routes would keep Talos's replies waiting.
     if (index > 0 && index % ITEMS_AT_ONCE === 0) await sleep(clock, 1, signal);
+    // A route stays if the one that should replace it did not get in.
+    if (remove.includes(item) && failed.some((other) => isSameWay(other, item))) {
+      failed.push(item);
+      continue;
+    }
     try {
       if (remove.includes(item)) await kernel.remove(item);
       else if (!(await kernel.add(item))) found.push(item);
@@ -108,6 +113,10 @@ async function changeKernel(
     }
   }
   return { found, failed, failure };
+}
+
+function isSameWay(route: KernelItem, other: KernelItem): boolean {
+  return route.kind === "route" && other.kind === "route" && route.to === other.to && route.via === other.via;
 }
 
 export function failureFrom(error: unknown): ActionResult["failure"] {

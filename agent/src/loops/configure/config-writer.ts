@@ -7,7 +7,7 @@ import type { ConcurrentWrites } from "../../plan/inputs.ts";
 import { sleep } from "../../runtime/sleep.ts";
 import type { Slot, WriteLog } from "../boot-store.ts";
 import type { Review } from "./write-review.ts";
-import { DISPLACED, reviewWrites } from "./write-review.ts";
+import { DISPLACED, reviewWrites, showsStaging } from "./write-review.ts";
 
 // Talos replaces the whole config and has no compare-and-swap. So each write is noted under /run before it is sent,
 // and Talos's change history then shows whether it replaced the version that it was planned from.
@@ -69,10 +69,9 @@ async function pendingChange(
 ): Promise<Pending> {
   if (active === undefined || persistent?.text === active.text) return {};
   if (persistent !== undefined) {
-    // Staging ends any try, so the change is a staged one if the saved config was the last to change.
-    const since = { active: active.version - 1, persistent: persistent.version - 1 };
-    const last = (await talos.configChangesSince(since, signal).catch(() => [])).at(-1);
-    const isStaged = last?.id === "persistent" && last.current.version === persistent.version;
+    const since = { active: Math.max(0, active.version - 3), persistent: persistent.version - 1 };
+    const history = await talos.configChangesSince(since, signal).catch(() => []);
+    const isStaged = showsStaging(history, persistent, active);
     return { pending: "a config change in try or staged mode is pending", isStaged };
   }
   if (writes.current.firstConfig === undefined) {

@@ -9,6 +9,7 @@ import type { ActionResult } from "../../plan/actions.ts";
 import type { AuditedAction } from "../../plan/changes/audit.ts";
 import { readConfig } from "../../plan/config/config-text.ts";
 import { decide } from "../../plan/decide.ts";
+import { afterRestart } from "../../plan/holders/kernel-entries.ts";
 import type { ConcurrentWrites, Inputs, ObservedNode } from "../../plan/inputs.ts";
 import type { Memory } from "../../plan/memory.ts";
 import type { SourcePolicy } from "../../plan/observe/source-policy.ts";
@@ -131,6 +132,7 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
     return {};
   }
 
+  memory.set({ ...memory.current, kernel: memory.current.kernel && afterRestart(memory.current.kernel) });
   for (const input of [loop.node, loop.metadata, loop.pushes, loop.atShutdown]) input.subscribe(step, signal);
   signal.addEventListener("abort", () => cancelTimer?.(), { once: true });
   step();

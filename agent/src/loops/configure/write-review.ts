@@ -1,4 +1,4 @@
-import type { ConfigChange, ConfigVersions } from "../../model/snapshot.ts";
+import type { ConfigChange, ConfigVersion, ConfigVersions } from "../../model/snapshot.ts";
 
 // Talos shows an apply as a save and then an activation. A try has only the activation, and a staged change only the
 // save. Up to Talos 1.12 the halves of two applies can interleave. The plainest race goes like this:
@@ -121,6 +121,18 @@ export function reviewWrites(
     warnings: [...warnings],
     landed: ours.flatMap(({ write }) => write ?? []),
   };
+}
+
+/** True if the latest changes show that `saved` was staged, and that `running` is no try. */
+export function showsStaging(history: readonly ConfigChange[], saved: ConfigVersion, running: ConfigVersion): boolean {
+  const at = history.findIndex(({ id, current }) => id === "persistent" && current.version === saved.version);
+  if (at < 0) return false;
+  const later = history.slice(at + 1);
+  if (later.length === 0) return true;
+  // With no earlier change in the list, some later ones may be missing from it too.
+  if (at === 0 || later.some(({ current }) => current.text === saved.text)) return false;
+  // A try since then has been rolled back, or the staging fell between the two halves of an apply.
+  return [later[0]?.previous, history[at]?.previous].some((config) => config?.text === running.text);
 }
 
 const ID_OF = { saved: "persistent", activated: "active" } as const;

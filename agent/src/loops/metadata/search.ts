@@ -50,12 +50,12 @@ export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValu
       const provenance = provenanceOf(kind, result, sha256);
       provenances.set(kind, provenance);
       const found = result.outcome === "found" ? parse(result.raw) : undefined;
-      const name = found?.intent.ok ? found.intent.value.hostname : undefined;
+      const read = found?.intent.ok ? found.intent.value : undefined;
       const isEmpty = result.outcome === "absent" || found?.content === "nothing";
-      const saysNothingNew = found?.content === "name" && name === trust?.offeredName;
+      const saysNothingNew = found?.content === "name" && read?.hostname === trust?.offeredName;
       // The scan skips every disk but the recorded one, so a disk that fails here must be that one.
       const isOwnFault = found === undefined && traitsOf(kind).writer === "tenant";
-      const counts = !trust || isEmpty || saysNothingNew || isOwnFault || mayEndSearch(trust, provenance, name);
+      const counts = !trust || isEmpty || saysNothingNew || isOwnFault || mayEndSearch(trust, provenance, read);
       const own = found?.raw.origin ?? (result.outcome === "refused" ? result.refusal.source : undefined);
       const origins = [...(counts || own === undefined ? [] : [own]), ...(result.otherDisks ?? [])];
       ignored.push(...origins.map((origin) => ({ kind, origin })));

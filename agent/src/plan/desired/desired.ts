@@ -19,6 +19,7 @@ import { isOfAnotherMachine } from "../record/clone.ts";
 import { knownNics, matchKnownNics, withAbsentNics } from "../record/known-nics.ts";
 import type { NodeRecord } from "../record/record.ts";
 import { configuredHostname, configuredNameservers, hasSearchDomains } from "../render/names.ts";
+import { startingClients, withoutClients } from "./added-clients.ts";
 import { besideKept, keptFromAdoption } from "./adoption.ts";
 import { essentialsOf, isHandedOver } from "./essentials.ts";
 import { wantedName } from "./hostname.ts";
@@ -104,12 +105,15 @@ export function planNode(input: PlanInput): Result<NodePlan> {
   // A mere name, such as Proxmox's own drive gives, does not replace one that came with a new machine's network.
   const isMereName = intent?.network === undefined && !record.member && record.source !== undefined;
   const offeredName = (isMereName ? record.offeredName : undefined) ?? intent?.hostname ?? record.offeredName;
+  const starting = record.member && hasConfig ? startingClients(planned, input) : [];
   const hostname = wantedName({
     policy: settings.hostname,
     record,
     offered: followsMetadata ? offeredName : undefined,
     written: ledger?.wanted.hostname,
-    risk: input.hasLostName ? "lost" : nodeIp.losesAddress ? "address" : undefined,
+    inherited: parent?.wanted.hostname,
+    shown: machine.hostname || undefined,
+    risk: input.hasLostName ? "lost" : starting.length > 0 ? "lease" : nodeIp.losesAddress ? "address" : undefined,
   });
   // A clone sheds its parent's name only together with taking its own, or once the search has ended.
   const inherited = input.isSearching && !record.member ? parent?.wanted.hostname : undefined;
@@ -137,7 +141,8 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     ),
     search: ourElements(resolvers.search, ownership.lists.search, hasSearchDomains(user)),
   };
-  const nameless = namelessLinks({ wanted: name, ours: ours.hostname }, machine, planned);
+  const nameless = namelessLinks({ wanted: name, ours: ours.hostname }, machine, planned, starting);
+  const unpinned = withoutClients(withoutAddresses(ours, nodeIp.outranking), nodeIp.riskyLinks);
   const next = nextRecord(input, {
     ...nodeIp,
     intent,
@@ -169,7 +174,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     hasForeignLedger,
     planned,
     ours,
-    unpinned: withNamelessClients(withoutAddresses(ours, nodeIp.outranking), nameless, machine, planned),
+    unpinned: withNamelessClients(unpinned, nameless, machine, planned),
     nameless,
     pins: nodeIp.pins,
     leftOut,

@@ -1,8 +1,6 @@
 import type { Settings } from "../../model/settings.ts";
+import { isStableName } from "../machine.ts";
 import type { NodeRecord } from "../record/record.ts";
-
-/** Talos derives such a name from the node's identity in STATE, so no change of the network alters it. */
-const STABLE_NAME = /^talos-[0-9a-z]{3}-[0-9a-z]{3}$/;
 
 export interface Naming {
   readonly policy: Settings["hostname"];
@@ -11,12 +9,20 @@ export interface Naming {
   readonly offered?: string;
   /** The name that is ours in the running config. */
   readonly written?: string;
-  /** The node has lost the name that it joined with, or is about to lose the address that gave it that name. */
-  readonly risk?: "lost" | "address";
+  /** On a clone, the name that was ours on its parent. */
+  readonly inherited?: string;
+  /** The name that the node has now. */
+  readonly shown?: string;
+  /**
+   * - `lost`: the node has lost the name that it joined with.
+   * - `lease`: a DHCP client is about to start, and its lease may bring another name.
+   * - `address`: the node is about to lose the address that may have given it its name.
+   */
+  readonly risk?: "lost" | "lease" | "address";
 }
 
 /** The name that we hold for the node. Undefined if its name is left to Talos. */
-export function wantedName({ policy, record, offered, written, risk }: Naming): string | undefined {
+export function wantedName({ policy, record, offered, written, inherited, shown, risk }: Naming): string | undefined {
   const recorded = record.wanted.hostname;
   const { member, standing } = record;
   if (policy === "always" && offered !== undefined) return offered;
@@ -27,9 +33,9 @@ export function wantedName({ policy, record, offered, written, risk }: Naming): 
 
   // A renamed node joins Kubernetes as a new one, so a member gets no name but the one that it joined with.
   const joined = member.hostname;
-  if (joined === undefined) return recorded;
-  if (joined === recorded || joined === written) return joined;
+  if (joined === undefined) return recorded ?? (risk === "lease" && policy !== "never" ? shown : undefined);
+  if ([recorded, written, inherited].includes(joined)) return joined;
   if (policy === "never") return undefined;
-  const isAtRisk = member.isUsersName || risk === "lost" || (risk === "address" && !STABLE_NAME.test(joined));
+  const isAtRisk = member.isUsersName || (risk === "address" ? !isStableName(joined) : risk !== undefined);
   return isAtRisk || joined === offered ? joined : undefined;
 }

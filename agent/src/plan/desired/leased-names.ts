@@ -10,12 +10,13 @@ import { supports } from "../talos-features.ts";
 
 /**
  * The links whose DHCP clients have to ignore the host name. Talos shows no name for a client that already ignores it,
- * so such a client stays on the list.
+ * so such a client stays on the list. A member's client that is only `starting` has no lease to drop.
  */
 export function namelessLinks(
   names: { readonly wanted?: string; readonly ours?: string },
   { leasedNames }: Machine,
   { configParts }: PlannedLinks,
+  starting: readonly string[],
 ): string[] {
   if (names.wanted === undefined || leasedNames === undefined) return [];
   const [ours] = names.ours?.split(".") ?? [];
@@ -23,7 +24,7 @@ export function namelessLinks(
   const inConfig = [...configParts.written.links].flatMap(([name, { dhcp }]) =>
     [...dhcp.values()].some((client) => client.ignoresHostname) ? name : [],
   );
-  return [...new Set([...rivals, ...leasedNames.skipped, ...inConfig])];
+  return [...new Set([...rivals, ...leasedNames.skipped, ...inConfig, ...(ours ? starting : [])])];
 }
 
 export function withoutLeasedName(link: WantedLink, nameless: readonly string[]): WantedLink {

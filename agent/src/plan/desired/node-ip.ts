@@ -1,16 +1,17 @@
 import type { Ip } from "../../model/address.ts";
 import { familyOf, hostCidr, ipOf } from "../../model/address.ts";
-import { staticAddresses, withCurrentNames } from "../../model/link-graph.ts";
+import { staticAddresses } from "../../model/link-graph.ts";
 import { listSome } from "../../model/quote.ts";
 import type { Wanted } from "../../model/wanted.ts";
-import type { Reasons } from "../items.ts";
+import { item, type Reasons } from "../items.ts";
 import { Draft } from "../ledger/draft.ts";
 import type { Ownership } from "../ledger/ownership.ts";
+import type { Lease } from "../machine.ts";
 import { choosePins, losesLease } from "../network/node-ip.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import { planLinks } from "../network/plan-links.ts";
 import { clusterFamilies, configuredNodeSubnets } from "../render/node-settings.ts";
-import { userLinkOf } from "../user/left-alone.ts";
+import { addedClients, linksWithClients, startingClients } from "./added-clients.ts";
 import { isHandedOver } from "./essentials.ts";
 import { outrankingAddresses, withoutAddresses } from "./outranking.ts";
 import type { PlanInput } from "./types.ts";
@@ -25,8 +26,10 @@ export interface NodeIpPlan {
   readonly pinReasons?: Reasons;
   /** Addresses that were added to a member, and that Talos would choose over its node IP. */
   readonly outranking: readonly Ip[];
-  /** A link of the member has come to run DHCP, and its lease may be such an address. */
-  readonly mayLeaseLower?: boolean;
+  /** The keys of the member's links that have come to run DHCP, as a lease may be such an address. */
+  readonly addedClients: readonly string[];
+  /** The names of those whose client is ours. Like such an address, it goes only where a pin can go too. */
+  readonly riskyLinks: readonly string[];
   /** The plan ends a lease, or takes away the node IP. */
   readonly losesAddress: boolean;
   readonly leftOut: readonly string[];
@@ -52,6 +55,7 @@ export function planAroundNodeIp(
   const [wasOurs, isExpected] = [new Set(recorded), new Set(expected.map(ipOf))];
   const ended = leases.filter(({ link, ip }) => losesLease(planned, link, 4) && !isExpected.has(ip));
   const isGoing = (ip: Ip) => ended.some((lease) => lease.ip === ip) || (wasOurs.has(ip) && !isExpected.has(ip));
+  const isYielded = ({ link }: Lease) => planned.takeovers.some(({ items }) => items.includes(item.lease(link, 4)));
   const joinedIps = record.member?.nodeIps ?? [];
   const staying = joinedIps.filter((ip) => !isGoing(ip));
   const added = planned.links.flatMap(({ addresses }) => addresses).filter((found) => !wasOurs.has(ipOf(found)));
@@ -62,23 +66,33 @@ export function planAroundNodeIp(
     ...outrankingAddresses(earlier, staying, NO_CONFIG),
   ];
   const hasIpv4 = staying.some((ip) => familyOf(ip) === 4);
-  const mayLeaseLower = (hasIpv4 && (record.mayLeaseLower || startsDhcp(network, planned, input))) || undefined;
+  const clients = hasIpv4 ? addedClients(network, planned, input) : [];
+  const riskyLinks = linksWithClients(planned, clients);
+  const mayLeaseLower = clients.length > 0;
   const result = {
     planned,
     outranking,
-    mayLeaseLower,
-    losesAddress: ended.length > 0 || staying.length < joinedIps.length,
+    addedClients: clients,
+    riskyLinks,
+    losesAddress: ended.length > 0 || leases.some(isYielded) || staying.length < joinedIps.length,
     leftOut: [],
   };
   if (!hasConfig) return { ...result, pins: record.pins ?? [] };
 
   const hasUsersPin = configuredNodeSubnets(user).length > 0 && ownership.lists.nodeSubnets?.position === undefined;
   const unwritten = outranking.filter((ip) => !planned.configParts.user.addresses.has(ip));
+  const cannotPin = `take it for the node IP in place of ${listSome(staying)}, which the agent cannot pin here`;
   if (unwritten.length > 0 && (!aim.ownsEntries || hasUsersPin)) {
-    const why = `Talos would take it for the node IP in place of ${listSome(staying)}, which the agent cannot pin here`;
     const without = planLinks(withoutAddresses(network, unwritten), ownership, record, machine);
-    return { ...result, planned: without, pins: [], leftOut: [`${listSome(unwritten)} is left out: ${why}`] };
+    const leftOut = [`${listSome(unwritten)} is left out: Talos would ${cannotPin}`];
+    return { ...result, planned: without, pins: [], leftOut };
   }
+  if (riskyLinks.length > 0 && !aim.ownsEntries)
+    return {
+      ...result,
+      pins: [],
+      leftOut: [`a lease on ${listSome(riskyLinks)} is left out: Talos might ${cannotPin}`],
+    };
   if (aim.wants === "essentials") {
     // A pin is one of the things that carry the node IP, if Talos would choose another address without it.
     const others = [
@@ -101,21 +115,7 @@ export function planAroundNodeIp(
     pinned: record.pins ?? staying,
     earlier: [...staticAddresses(parent?.wanted.links ?? []), ...recorded],
     mayHaveJoined: record.standing !== "new",
-    awaitsLease: input.awaitsLease,
+    awaitsLease: input.awaitsLease || startingClients(planned, input).length > 0,
   });
   return { ...result, pins, pinReasons: reasons };
-}
-
-/** True if a link is to run DHCP that has not so far: ours, or Talos's default on a NIC that we give up. */
-function startsDhcp(network: Wanted, planned: PlannedLinks, { identity, machine, leases }: PlanInput): boolean {
-  const before = withCurrentNames(identity.record.wanted.links, machine.links);
-  const wanted = new Set(network.links.map(({ name }) => name));
-  const givenUp = before.filter(
-    (link) => link.kind === "ethernet" && !wanted.has(link.name) && !userLinkOf(link, planned.configParts.user),
-  );
-  const running = new Set([
-    ...before.filter(({ dhcp4 }) => dhcp4).map(({ name }) => name),
-    ...leases.map(({ link }) => link),
-  ]);
-  return [...givenUp, ...network.links.filter(({ dhcp4 }) => dhcp4)].some(({ name }) => !running.has(name));
 }

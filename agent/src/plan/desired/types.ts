@@ -60,7 +60,7 @@ export interface NodePlan {
   readonly planned: PlannedLinks;
   /** The wanted network and name, less what the user's config sets. */
   readonly ours: Wanted;
-  /** The same for the holders that cannot pin the node IP: without the addresses that would take its place. */
+  /** The same for the holders that cannot pin the node IP: without the addresses and leases that could take its place. */
   readonly unpinned: Wanted;
   /** The links whose DHCP clients skip the host name, as it would outrank ours in META. */
   readonly nameless: readonly string[];

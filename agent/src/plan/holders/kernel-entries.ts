@@ -18,6 +18,14 @@ export function withAsked(entries: readonly KernelEntry[], add: readonly KernelI
   ];
 }
 
+/** The list after a restart. What the last run had asked for may have got in, and must not pass for someone else's. */
+export function afterRestart(entries: readonly KernelEntry[]): KernelEntry[] {
+  return entries.map(({ item, state }) => ({
+    item,
+    state: state === "asked" && item.kind !== "mtu" ? "added" : state,
+  }));
+}
+
 /** The list once the kernel has answered. */
 export function withAnswers(
   entries: readonly KernelEntry[],

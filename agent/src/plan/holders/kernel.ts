@@ -35,9 +35,9 @@ export function kernelStep(input: StepInput, role: Role, progress: ConfigProgres
   const { snapshot, plan, memory, inputs } = input;
   if (role === "freeze") return {};
   const isActive = role === "maintain";
-  // While the config cannot be written, our entry in it may lack an item that the user has given back. New metadata
-  // is different: it waits for the write.
-  const mayLack = progress === "blocked" && same(plan.ownership.ledger?.wanted.links, plan.record.wanted.links);
+  // While the config cannot be written, our entry in it may be an old copy, or lack an item that the user has given
+  // back. New metadata is different: it waits for the write.
+  const mayLack = progress === "blocked" && wasWritten(input);
   const dropped = droppedAhead(input);
   const unwritten = isActive
     ? plan.unpinned.links.filter(
@@ -82,7 +82,16 @@ export function kernelStep(input: StepInput, role: Role, progress: ConfigProgres
   const bare = new Set(wanted.filter((item) => item.kind !== "route" && isDue(item)).map(({ link }) => link));
   // A CNI that takes a NIC into its own bridge moves the addresses there.
   const ports = new Set(snapshot.links.filter(({ masterIndex }) => masterIndex).map(({ name }) => name));
-  const add = wanted.filter((item) => !ports.has(item.link) && (bare.has(item.link) || isDue(item)));
+  // A bond or a bridge without members carries nothing, and changes its MAC when it gets one.
+  const masters = new Set(snapshot.links.map(({ masterIndex }) => masterIndex));
+  const empty = new Set(
+    snapshot.links
+      .filter(({ kind, index }) => ["bond", "bridge"].includes(kind) && !masters.has(index))
+      .map(({ name }) => name),
+  );
+  const add = wanted.filter(
+    (item) => !ports.has(item.link) && !empty.has(item.base.name) && (bare.has(item.link) || isDue(item)),
+  );
   if (add.length + remove.length === 0) return { entries };
 
   const kept = new Set([...ours.flatMap(itemsOf), ...plan.planned.configParts.items]);
@@ -92,6 +101,15 @@ export function kernelStep(input: StepInput, role: Role, progress: ConfigProgres
   const rivals = snapshot.routes.filter(({ to, metric }) => places.has(`${to} ${metric}`));
   const id = inputs.sha256(JSON.stringify([add.map(keyOfItem), remove.map(keyOfItem), rivals]));
   return { entries, action: { type: "kernel", id, add, remove, loses }, leftOver: loses };
+}
+
+/** True if the config holds the links that are to be on record, or has held them in this boot. */
+export function wasWritten({ plan, memory }: StepInput): boolean {
+  const { links } = plan.record.wanted;
+  return (
+    same(plan.ownership.ledger?.wanted.links, links) ||
+    (memory.wasWritten === true && same(memory.record?.wanted.links, links))
+  );
 }
 
 function itemsOf(item: KernelItem): Item[] {

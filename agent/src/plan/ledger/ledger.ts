@@ -31,7 +31,7 @@ const COPIED = [
   "beside",
   "pins",
   "kept",
-  "mayLeaseLower",
+  "addedClients",
   "defaultIdentities",
   "outranking",
 ] as const;

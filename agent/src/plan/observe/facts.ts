@@ -25,13 +25,15 @@ export interface Facts {
   readonly identity: Identity;
   /** The metadata that counts. Undefined until the search has ended. */
   readonly metadata?: AcceptedMetadata;
+  /** What was found does not count yet, as the member's config may rule its source out. */
+  readonly isWithheld?: boolean;
   /** The search has not ended, or a source could not be read and is being tried again. */
   readonly isSearching: boolean;
   /** For the record: the digest of the metadata that a pushed source outranks. */
   readonly outranked?: string;
   /** Talos has yet to show what kind of node this is, so a first write has to wait. */
   readonly isSettling: boolean;
-  /** A NIC or its DHCP client has only just come, so a lease may be on its way. */
+  /** A NIC, the config or an address has only just changed, so a lease may be on its way. */
   readonly awaitsLease: boolean;
   /** A member has had another name for a while, and the config sets none. */
   readonly hasLostName: boolean;

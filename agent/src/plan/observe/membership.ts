@@ -16,16 +16,26 @@ export interface Sighting {
   readonly configured?: { readonly name: string; readonly isUsers: boolean };
   /** The running config is not one that a try will take back. */
   readonly isLasting: boolean;
+  /** The running config is known to be such a try. */
+  readonly isTrying: boolean;
   /** The kubelet or etcd has run in this boot. */
   readonly hasJoined: boolean;
-  /** The name on record was in force when the node was last seen without its kubelet. */
-  readonly hadOurName: boolean;
-  /** The config has just changed, so Talos's choice of a node IP may be a passing one. */
+  /** The machine became a member in this boot. */
+  readonly isNewMember: boolean;
+  /** The name and the network on record are in force. */
+  readonly isWhole: boolean;
+  /** The kubelet has just started and they are not. Until then, it is open what the node has joined with. */
+  readonly doubtfulUntil?: number;
+  /** The config or Talos's choice of a node IP has just changed, so that choice may be a passing one. */
   readonly isChanging: boolean;
   /** The running config keeps the kubelet in subnets of the user's. */
   readonly hasUsersPin: boolean;
-  /** A DHCP client of ours does not run, as after a whole config. */
-  readonly lacksLease: boolean;
+  /** The static addresses on record that the kernel lacks. */
+  readonly absentIps: readonly Ip[];
+  /** The keys of the links whose DHCP client is on record and does not run, as after a whole config. */
+  readonly absentClients: readonly string[];
+  /** Talos's default leases on NICs that should have none. They last only while our entries are missing. */
+  readonly strayLeases: readonly Ip[];
   /** The agent has had no say in how the node was set up. */
   readonly isUnmanaged: boolean;
 }
@@ -36,16 +46,26 @@ export function withMembership(record: NodeRecord, seen: Sighting): NodeRecord {
   const isAdopted = (seen.isUnmanaged && record.wanted.links.length === 0) || undefined;
   const member = record.member ?? (begins ? { nodeIps: [], isAdopted } : undefined);
   if (member === undefined) return record;
+  const joined: NodeRecord = { ...record, standing: "member", hasRunPods: true, member };
+  if (seen.doubtfulUntil !== undefined) return keepIfSame(record, joined);
   const next = { ...member, ...joinedName(member, record, seen), nodeIps: joinedIps(member, record, seen) };
-  return keepIfSame(record, { ...record, standing: "member", hasRunPods: true, member: next });
+  const isJoining = (begins || seen.isNewMember) && member.hostname === undefined && !seen.isUnmanaged;
+  return keepIfSame(record, { ...joined, ...(isJoining && asAdditions(seen)), member: next });
+}
+
+/** What the node has joined without is an addition to a member, which must not move its node IP. */
+function asAdditions({ absentIps, absentClients }: Sighting): Partial<NodeRecord> {
+  return {
+    ...(absentIps.length > 0 && { outranking: absentIps }),
+    ...(absentClients.length > 0 && { addedClients: absentClients }),
+  };
 }
 
 /** The name changes on record only when the user changes their own, or `HOSTNAME=always` has put a new one in force. */
 function joinedName(member: Membership, { wanted }: NodeRecord, seen: Sighting): Partial<Membership> {
   const { configured, shownName, hasJoined, isLasting } = seen;
-  // Talos takes a name from the config a moment before it shows it, and a whole config may have just dropped ours.
-  const written = seen.hadOurName ? wanted.hostname : undefined;
-  const now = { hostname: configured?.name ?? written ?? shownName, isUsersName: configured?.isUsers || undefined };
+  // Talos takes a name from the config a moment before it shows it.
+  const now = { hostname: configured?.name ?? shownName, isUsersName: configured?.isUsers || undefined };
   if (member.hostname === undefined) return hasJoined ? now : {};
   if (member.isUsersName && configured?.isUsers) return isLasting ? now : {};
   const isRenamed = wanted.hostname !== undefined && wanted.hostname !== member.hostname;
@@ -54,14 +74,16 @@ function joinedName(member: Membership, { wanted }: NodeRecord, seen: Sighting):
 
 /** The node IPs follow Talos's choice, as a lease or the user may move them. One that we are to restore stays. */
 function joinedIps({ nodeIps }: Membership, record: NodeRecord, seen: Sighting): readonly Ip[] {
-  const { snapshot, hasJoined, isChanging, hasUsersPin, lacksLease } = seen;
+  const { snapshot, hasJoined, isChanging, hasUsersPin, absentClients, strayLeases } = seen;
+  if (seen.isTrying && nodeIps.length > 0) return nodeIps;
   // Talos goes on showing its last choice while the node has no address.
   const shown = (snapshot.nodeIps ?? []).filter((ip) => hasAddress(snapshot, ip));
   // Early in a boot the addresses come one by one, and Talos's choice changes with them.
   if (shown.length === 0 || (!hasJoined && record.member?.hostname !== undefined && nodeIps.length > 0)) return nodeIps;
+  const lacksLease = absentClients.some((key) => !record.addedClients?.includes(key));
+  const isPassing = (isChanging && hasJoined && !hasUsersPin) || shown.some((ip) => strayLeases.includes(ip));
   const isOurs = (ip: Ip) => lacksLease || staticAddresses(record.wanted.links).includes(ip);
-  const isAway = (ip: Ip) =>
-    hasAddress(snapshot, ip) ? isChanging && hasJoined && !hasUsersPin : isOurs(ip) || (isChanging && hasJoined);
+  const isAway = (ip: Ip) => (hasAddress(snapshot, ip) ? isPassing : isOurs(ip) || (isChanging && hasJoined));
   const isPinned = (ip: Ip) => !hasUsersPin && record.pins?.includes(ip);
   const kept = record.isYielding ? [] : nodeIps.filter((ip) => isAway(ip) || isPinned(ip));
   const others = shown.filter((ip) => !kept.some((other) => familyOf(other) === familyOf(ip)));

@@ -33,7 +33,7 @@ export function trustedPart(
   if (found === undefined || trust === undefined || provenance === undefined) return found;
   // What was read after pods had started may be theirs, even if it differs from what they left at the shutdown.
   const applicable = found.isAtBoot ? trust : { ...trust, atShutdown: undefined };
-  if (isProven(applicable, provenance, intent?.hostname)) return found;
+  if (isProven(applicable, provenance, intent)) return found;
   if (intent && record && isOnRecord(intent, { record, machine })) {
     // The metadata matches the record, but a pod may still have written its keys. So keep the recorded digests, and
     // take the new ones only if the record is from a release that stored none.

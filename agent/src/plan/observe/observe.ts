@@ -14,7 +14,7 @@ import type { Sighting } from "./membership.ts";
 import { withMembership } from "./membership.ts";
 import { trustedPart, withPushed } from "./metadata.ts";
 import { recall } from "./recall.ts";
-import { CHANGE_MS, sightingOf } from "./sighting.ts";
+import { sightingOf, steadyAt } from "./sighting.ts";
 import { metadataInUse, sourcePolicyOf } from "./source-policy.ts";
 import { leaseAwaitedUntil, phaseOf, settlingUntil, UNREACHABLE_MS, withTimers } from "./timing.ts";
 
@@ -66,19 +66,22 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   // Nothing new counts before a member's config has loaded, as that config may rule the source out.
   const configDueAt = awaitsConfig && record.member ? boot.startedAt + CONFIG_PATIENCE_MS : undefined;
   const isWithheld = metadata !== undefined && now < (configDueAt ?? 0);
-  const settlesAt = settlingUntil({ ...known, memory }, metadata);
-  const leaseDueAt = leaseAwaitedUntil({ ...known, memory });
+  // A write must not give a name to a node that may just have joined without it. A repair gives back what it had.
+  const joinSettlesAt = boot.wasWholeBeforeJoin ? undefined : sighting.doubtfulUntil;
+  const settlesAt = settlingUntil({ ...known, memory }, metadata) ?? joinSettlesAt;
+  const leaseDueAt = leaseAwaitedUntil({ ...known, memory }, memory.choiceSeen?.at);
   const misnamedAt = after(memory.misnamedSince, SETTLE_MS);
   return {
     ...known,
     memory,
     phase,
     metadata: isWithheld ? { ...metadata, intent: undefined, refusal: undefined, provenance: undefined } : metadata,
+    isWithheld,
     isSearching,
     outranked,
     concurrentWrites: chosen.concurrentWrites,
     isSettling: now < (settlesAt ?? 0),
-    awaitsLease: now < (leaseDueAt ?? 0),
+    awaitsLease: now < leaseDueAt,
     hasLostName: misnamedAt !== undefined && now >= misnamedAt,
     changesAt: [
       phase === "loading" ? after(memory.unreachableSince, UNREACHABLE_MS) : undefined,
@@ -87,7 +90,8 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
       settlesAt,
       record.pins && leaseDueAt,
       misnamedAt,
-      record.member && after(memory.configSeen?.at, CHANGE_MS),
+      sighting.doubtfulUntil,
+      record.member && steadyAt(memory),
       memory.holdsVip?.pending?.at,
     ],
   };

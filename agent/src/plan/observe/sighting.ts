@@ -1,44 +1,83 @@
-import { hostCidr } from "../../model/address.ts";
+import { hostCidr, ipOf } from "../../model/address.ts";
 import { after } from "../../model/back-off.ts";
-import { withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
+import { linkKeys, staticAddresses, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
 import { Draft } from "../ledger/draft.ts";
 import type { Edit } from "../ledger/edits.ts";
+import type { Memory } from "../memory.ts";
 import type { NodeRecord } from "../record/record.ts";
 import { configuredHostname } from "../render/names.ts";
 import { configuredNodeSubnets } from "../render/node-settings.ts";
+import { SETTLE_MS } from "./boot.ts";
 import type { Facts } from "./facts.ts";
-import { ledgerOf } from "./machine.ts";
+import { defaultLeases, ledgerOf } from "./machine.ts";
 import type { Sighting } from "./membership.ts";
 
 /** Talos deletes and adds a config's addresses one at a time, and chooses a node IP after each. */
 export const CHANGE_MS = 1000;
+/** Time for a repair to bring back what a whole config took just as the kubelet started. */
+const REPAIR_MS = 5000;
+
+type Known = Pick<Facts, "inputs" | "snapshot" | "machine" | "aim" | "concurrentWrites" | "memory" | "now">;
 
 /** What Talos shows of the node's name and addresses, for the membership to follow. */
-export function sightingOf(
-  facts: Pick<Facts, "inputs" | "snapshot" | "machine" | "aim" | "concurrentWrites" | "memory" | "now">,
-  record: NodeRecord,
-): Sighting {
+export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   const { inputs, snapshot, machine, aim, concurrentWrites, memory, now } = facts;
   const running = inputs.node.config?.ok ? inputs.node.config.value : undefined;
   const draft = new Draft(running?.documents ?? []);
   const name = configuredHostname(draft);
-  // A NIC's lease outlives our entry, as Talos's default DHCP takes over. That of a bond or a VLAN does not.
-  const hasStackedLease = record.wanted.links.some(({ kind, dhcp4 }) => dhcp4 && kind !== "ethernet");
-  const stacked = hasStackedLease
-    ? withTalosNames(withCurrentNames(record.wanted.links, machine.links), machine.sha256)
-    : [];
-  const runsDhcp = (name: string) => snapshot.operators.some(({ kind, link }) => kind === "dhcp4" && link === name);
   const setsName = (edit: Edit) => edit.op === "set" && edit.value.hostname === name;
+  const network = networkSighting(facts, record);
+  const hasName = name || [undefined, machine.hostname].includes(record.wanted.hostname);
+  const isWhole = Boolean(hasName) && network.absentIps.length + network.absentClients.length === 0;
+  // The kubelet's event may overtake those of the write that gave the node its name and network.
+  const patience = memory.wasWholeBeforeJoin ? REPAIR_MS : SETTLE_MS;
+  const dueAt = isWhole || aim.isDryRun || record.member?.hostname ? undefined : after(memory.joinedAt, patience);
   return {
+    ...network,
     snapshot,
     shownName: machine.hostname || undefined,
     configured: running && name ? { name, isUsers: !ledgerOf(running)?.edits.some(setsName) } : undefined,
     isLasting: concurrentWrites !== undefined && concurrentWrites.pending === undefined,
+    isTrying: concurrentWrites?.pending !== undefined && !concurrentWrites.isStaged,
     hasJoined: memory.hasJoined ?? false,
-    hadOurName: memory.nameBeforeJoin === record.wanted.hostname,
-    isChanging: now < (after(memory.configSeen?.at, CHANGE_MS) ?? 0),
+    isNewMember: memory.isNewMember ?? false,
+    isWhole,
+    doubtfulUntil: now < (dueAt ?? 0) ? dueAt : undefined,
+    isChanging: now < steadyAt(memory),
     hasUsersPin: configuredNodeSubnets(draft).some((subnet) => !record.pins?.map(hostCidr).includes(subnet)),
-    lacksLease: stacked.some((link) => link.dhcp4 && link.kind !== "ethernet" && !runsDhcp(link.name)),
     isUnmanaged: aim.isDryRun,
+  };
+}
+
+/** When Talos's choice of node IPs can be taken to last. */
+export function steadyAt({ choiceSeen }: Memory): number {
+  return (choiceSeen?.at ?? 0) + CHANGE_MS;
+}
+
+/** How the node's network differs from the one on record. What is yielded to the user is not missed. */
+function networkSighting(
+  { snapshot, machine }: Known,
+  { wanted, isYielding, kept }: NodeRecord,
+): Pick<Sighting, "absentIps" | "absentClients" | "strayLeases"> {
+  if (isYielding) return { absentIps: [], absentClients: [], strayLeases: [] };
+  const present = new Set(snapshot.addresses.map(({ address }) => ipOf(address)));
+  const absentIps = staticAddresses(wanted.links).filter((ip) => !present.has(ip));
+  const leases = defaultLeases(snapshot);
+  if (leases.length === 0 && !wanted.links.some(({ dhcp4 }) => dhcp4))
+    return { absentIps, absentClients: [], strayLeases: [] };
+
+  const links = withTalosNames(withCurrentNames(wanted.links, machine.links), machine.sha256);
+  const keys = linkKeys(links);
+  const clients = new Set(snapshot.operators.flatMap(({ kind, link }) => (kind === "dhcp4" ? link : [])));
+  const nics = new Set(machine.links.map(({ name }) => name));
+  const idle = links.filter(
+    ({ kind, name, dhcp4 }) => dhcp4 && !clients.has(name) && (kind !== "ethernet" || nics.has(name)),
+  );
+  const isStatic = (name: string) =>
+    links.some((link) => link.name === name && !link.dhcp4) && !kept?.leases.includes(keys.get(name) ?? "");
+  return {
+    absentIps,
+    absentClients: idle.map(({ name }) => keys.get(name) ?? name),
+    strayLeases: leases.filter(({ link }) => isStatic(link)).map(({ ip }) => ip),
   };
 }

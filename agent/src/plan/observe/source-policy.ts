@@ -88,7 +88,7 @@ function answersForTrust(accepted: AcceptedMetadata, trust: Trust | undefined): 
   if (trust === undefined) return true;
   // A tenant's disk can make a CD ambiguous, and a pod can make guestinfo unreadable.
   if (refusal || unreadable) return false;
-  return provenance === undefined || mayEndSearch(trust, provenance, intent?.hostname);
+  return provenance === undefined || mayEndSearch(trust, provenance, intent);
 }
 
 /** True while this boot's first search has yet to be made, or was made before the config or the record ruled it out. */

@@ -25,7 +25,7 @@ type Known = Pick<Facts, "snapshot" | "machine" | "hasConfig" | "settings" | "id
 /** Notes since when the node has been out of reach or under a wrong name, and whether it holds a VIP. */
 export function withTimers(
   known: Known,
-  { configured, shownName }: Pick<Sighting, "configured" | "shownName">,
+  { configured, shownName, isWhole }: Pick<Sighting, "configured" | "shownName" | "isWhole">,
 ): Memory {
   const { snapshot, settings, hasConfig, identity, memory, now } = known;
   const live = settings.vipLabel || !hasConfig ? liveNetworkOf(snapshot, settings, memory) : undefined;
@@ -43,7 +43,7 @@ export function withTimers(
   const count = snapshot.links.filter(isPhysical).length;
   return {
     ...memory,
-    nameBeforeJoin: memory.hasJoined ? memory.nameBeforeJoin : (configured?.name ?? shownName),
+    wasWholeBeforeJoin: memory.hasJoined ? memory.wasWholeBeforeJoin : isWhole && !isNothing(identity.record.wanted),
     nicsSeen: memory.nicsSeen?.count === count ? memory.nicsSeen : { count, at: now },
     holdsVip: live && settings.vipLabel && followFlag(memory.holdsVip ?? {}, live.hasVip, now),
     unreachableSince: isReachable ? undefined : (memory.unreachableSince ?? now),
@@ -73,9 +73,12 @@ export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefin
   return leaseAwaitedUntil(known);
 }
 
-export function leaseAwaitedUntil({ snapshot, identity, memory }: Known): number | undefined {
-  const { count = 0, at } = memory.nicsSeen ?? {};
+/** Until when a lease may be on its way, after a NIC has come or after `since`. */
+export function leaseAwaitedUntil({ snapshot, identity, memory }: Known, since = 0): number {
+  const { count = 0, at = 0 } = memory.nicsSeen ?? {};
   const leased = new Set(leasesOf(snapshot).map(({ link }) => link));
   const isAsking = snapshot.operators.some(({ kind, link }) => kind === "dhcp4" && !leased.has(link));
-  return after(at, isAsking || count < identity.record.nics.length ? LEASE_PATIENCE_MS : CLIENT_PATIENCE_MS);
+  return (
+    Math.max(at, since) + (isAsking || count < identity.record.nics.length ? LEASE_PATIENCE_MS : CLIENT_PATIENCE_MS)
+  );
 }

@@ -1,5 +1,6 @@
 import { isPhysical, ownMac } from "../../model/snapshot.ts";
 import type { Machine } from "../machine.ts";
+import { isStableName } from "../machine.ts";
 import type { NodeRecord } from "./record.ts";
 
 /**
@@ -12,8 +13,9 @@ export function isOfAnotherMachine(record: NodeRecord, machine: Machine, offered
   const macs = new Set(record.nics.map(({ mac }) => mac));
   const hasRecordedNic = machine.links.some((link) => isPhysical(link) && macs.has(ownMac(link) ?? ""));
   const hasOtherNics = !hasRecordedNic && (macs.size > 0 || hasOtherUuid);
+  // A name that Talos made up says nothing about what metadata would call this machine.
   const names = [record.offeredName, record.wanted.hostname, record.member?.hostname].filter(
-    (name) => name !== undefined,
+    (name) => name !== undefined && !isStableName(name),
   );
   const hasOtherName = offeredName !== undefined && names.length > 0 && !names.includes(offeredName);
   return [hasOtherUuid, hasOtherNics, hasOtherName].filter(Boolean).length >= 2;

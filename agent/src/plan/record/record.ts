@@ -70,8 +70,8 @@ export interface NodeRecord {
   readonly defaultIdentities?: readonly Mac[];
   /** Addresses that were added to a member, and that Talos would choose over its node IP. */
   readonly outranking?: readonly Ip[];
-  /** The same may hold for a lease: a link of the member has come to run DHCP. */
-  readonly mayLeaseLower?: boolean;
+  /** The same may hold for a lease. These are the keys of the member's links that have come to run DHCP. */
+  readonly addedClients?: readonly string[];
   /** The user's config withdraws part of `wanted`, so it must not be put in force before that config is loaded. */
   readonly isYielding?: boolean;
   /** Made while the node had no config. The first one may forbid it. */
@@ -180,7 +180,7 @@ export function recordSchema(): v.GenericSchema<unknown, NodeRecord> {
     beside: v.optional(v.array(ip)),
     pins: v.optional(v.array(ip)),
     kept: v.optional(v.object({ leases: names, nics: names, nameservers: v.boolean() })),
-    mayLeaseLower: flag,
+    addedClients: v.optional(names),
     defaultIdentities: v.optional(names),
     outranking: v.optional(v.array(ip)),
     isYielding: flag,

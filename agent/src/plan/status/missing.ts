@@ -1,7 +1,7 @@
 import type { Ip } from "../../model/address.ts";
 import { familyOf, ipOf } from "../../model/address.ts";
 import { addressOrigins } from "../../model/address-origin.ts";
-import { withLowerLinks } from "../../model/link-graph.ts";
+import { staticAddresses, withLowerLinks } from "../../model/link-graph.ts";
 import { linkOwners } from "../../model/link-owners.ts";
 import { isUsable } from "../../model/node-addresses.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
@@ -20,6 +20,7 @@ export interface Missing {
   readonly why?: string;
   /** The kernel has it, and it should have gone. */
   readonly isLeftOver?: boolean;
+  readonly isNodeIp?: boolean;
 }
 
 /** What the node should have by now and does not, and what it should no longer have. */
@@ -33,16 +34,30 @@ export function whatIsMissing(input: StepInput, { config, network, kernel }: Ste
   const missing = isInForce && !isReleased ? missingFromKernel(plan, snapshot) : [];
 
   const nodeIps = (hasConfig && plan.record.member?.nodeIps) || [];
-  const isNamed = (ip: Ip) => missing.some(({ what }) => what.split(" ").some((word) => word.startsWith(`${ip}/`)));
-  const lostIps = nodeIps.filter((ip) => !hasAddress(snapshot, ip) && !isNamed(ip));
+  const names = ({ what }: Missing, ip: Ip) => what.split(" ").some((word) => word.startsWith(`${ip}/`));
+  const lostIps = nodeIps.filter((ip) => !hasAddress(snapshot, ip));
+  const why = missing.length > 0 ? undefined : "no link has it";
   const leftOver = [...(network.leftOver ?? []), ...(kernel.leftOver ?? [])].filter((found) =>
     snapshot.addresses.some(({ address }) => item.address(address) === found),
   );
   return [
-    ...missing,
-    ...lostIps.map((ip) => ({ what: `its node IP ${ip}`, why: missing.length > 0 ? undefined : "no link has it" })),
+    ...missing.map((found) => (lostIps.some((ip) => names(found, ip)) ? { ...found, isNodeIp: true } : found)),
+    ...lostIps
+      .filter((ip) => !missing.some((found) => names(found, ip)))
+      .map((ip) => ({ what: `its node IP ${ip}`, why, isNodeIp: true })),
     ...leftOver.map((found) => ({ what: describeItem(found), isLeftOver: true })),
+    ...(aim.ownsEntries ? [] : outdatedEntries(plan, snapshot)),
   ];
+}
+
+/** Under keep-config, entries of an earlier mode stay in the config when the metadata no longer has their addresses. */
+function outdatedEntries({ ownership, record }: NodePlan, snapshot: Snapshot): Missing[] {
+  if (ownership.ledger === undefined) return [];
+  const wanted = new Set(staticAddresses(record.wanted.links));
+  const why = "an entry of the agent's is still in the config, and keep-config does not write it: apply a whole config";
+  return staticAddresses(ownership.ledger.wanted.links)
+    .filter((ip) => !wanted.has(ip) && hasAddress(snapshot, ip))
+    .map((ip) => ({ what: `the address ${ip}`, why, isLeftOver: true }));
 }
 
 /** Judges the plan by the kernel: an address in the config is not yet an address on a link. */

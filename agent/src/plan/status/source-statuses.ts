@@ -5,7 +5,7 @@ import { isPushed, SOURCE_KINDS, traitsOf } from "../../model/source-kinds.ts";
 import { type SourceStatus, type SourceStatuses, sourceStatus } from "../../model/source-status.ts";
 import type { Facts } from "../observe/facts.ts";
 
-type Known = Pick<Facts, "inputs" | "metadata">;
+type Known = Pick<Facts, "inputs" | "metadata" | "isWithheld">;
 
 /** Every kind of source, in the order of the search, with what was found there or why it was not read. */
 export function sourceStatusesOf(known: Known): SourceStatuses {
@@ -13,14 +13,14 @@ export function sourceStatusesOf(known: Known): SourceStatuses {
   return Object.fromEntries([...kinds].map((kind) => [kind, statusOfKind(kind, known)]));
 }
 
-function statusOfKind(kind: SourceKind, { inputs, metadata }: Known): SourceStatus {
+function statusOfKind(kind: SourceKind, { inputs, metadata, isWithheld }: Known): SourceStatus {
   const { sources: allowed } = inputs.node.settings;
   const notRead = (why: string) => sourceStatus("not-read", why);
   if (allowed !== undefined && !allowed.includes(kind)) return notRead("GUEST_AGENT_SOURCES leaves it out");
 
   const inUse = metadata?.intent?.source;
   const unlessOverruled = (status: SourceStatus) =>
-    status.state !== "found" || inUse?.kind === kind
+    status.state !== "found" || inUse?.kind === kind || isWithheld
       ? status
       : sourceStatus("passed-over", `${status.detail} gives way to ${inUse?.origin ?? "the customization on record"}`);
   if (isPushed(kind)) {

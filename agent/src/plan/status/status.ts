@@ -34,7 +34,7 @@ export function statusChangesAt(memory: Memory, plan: NodePlan | undefined): (nu
   return [after(memory.missingSince, MISSING_PATIENCE_MS), plan?.mismatch && memory.startedAt + NIC_PATIENCE_MS];
 }
 
-/** What the status says. The worst news wins: a refusal, then a missing address, then trouble with the metadata. */
+/** What the status says. The worst news wins: a lost node IP, a refusal, a missing address, then trouble with the metadata. */
 export function statusOf(facts: Facts, findings: Findings): ConfigureOutcome {
   return { ...nodeStatusOf(facts, findings), delivery: deliveryOf(facts, findings) };
 }
@@ -104,14 +104,21 @@ function metadataTrouble({ metadata, aim, memory, now }: Facts, plan: NodePlan |
 function withMissing(verdict: Verdict, facts: Facts, findings: Findings, isOverdue: boolean): Verdict {
   const { missing } = findings;
   const { state, cause } = verdict;
-  if (missing.length === 0 || state === "refused") return verdict;
+  const lacksNodeIp = isOverdue && missing.some(({ isNodeIp }) => isNodeIp);
+  if (missing.length === 0 || (state === "refused" && !lacksNodeIp)) return verdict;
   const [lacks, stillHas] = [false, true].map((isLeftOver) =>
     listSome(missing.filter((found) => Boolean(found.isLeftOver) === isLeftOver).map(({ what }) => what)),
   );
   if (!isOverdue)
     return state === "waiting" || state === "degraded" ? verdict : waiting(`for ${lacks || `${stillHas} to go`}`);
   const what = [lacks && `lacks ${lacks}`, stillHas && `still has ${stillHas}`].filter(Boolean).join(" and ");
-  const shown = { waiting: `waiting ${cause}`, degraded: cause, applied: undefined, "nothing-to-do": undefined }[state];
+  const shown = {
+    waiting: `waiting ${cause}`,
+    degraded: cause,
+    refused: cause,
+    applied: undefined,
+    "nothing-to-do": undefined,
+  }[state];
   const obstacle = state === "waiting" ? undefined : obstacleOf(facts, findings);
   const why = [...new Set([...missing.map(({ why }) => why), shown, obstacle])].filter((part) => part !== undefined);
   return {
@@ -121,7 +128,7 @@ function withMissing(verdict: Verdict, facts: Facts, findings: Findings, isOverd
 }
 
 export function outcomeOf(
-  { inputs, metadata }: Pick<Facts, "inputs" | "metadata">,
+  { inputs, metadata, isWithheld }: Pick<Facts, "inputs" | "metadata" | "isWithheld">,
   { state, cause, unsettled }: Verdict,
   warnings: readonly Notice[] = [],
   plan?: NodePlan,
@@ -132,7 +139,7 @@ export function outcomeOf(
     state,
     cause,
     source: metadata?.intent?.source.origin ?? metadata?.refusal?.source ?? null,
-    sources: sourceStatusesOf({ inputs, metadata }),
+    sources: sourceStatusesOf({ inputs, metadata, isWithheld }),
     intent: plan?.intent,
     warnings,
     settled: outcome.settled || !unsettled,

@@ -1,0 +1,58 @@
+import { linkKeys, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
+import type { Wanted } from "../../model/wanted.ts";
+import type { PlannedLinks } from "../network/plan-links.ts";
+import { userLinkOf } from "../user/left-alone.ts";
+import type { PlanInput } from "./types.ts";
+
+// Nobody knows a lease before it comes. Its address may outrank a member's node IP, and its host name the member's.
+
+/** The keys of the links that have come to run DHCP on a member: ours, or Talos's default on a NIC that we give up. */
+export function addedClients(
+  network: Wanted,
+  planned: PlannedLinks,
+  { identity, machine, leases }: PlanInput,
+): string[] {
+  const before = withCurrentNames(identity.record.wanted.links, machine.links);
+  const wanted = new Set(network.links.map(({ name }) => name));
+  const givenUp = before.filter(
+    (link) => link.kind === "ethernet" && !wanted.has(link.name) && !userLinkOf(link, planned.configParts.user),
+  );
+  const running = new Set([
+    ...withTalosNames(before, machine.sha256)
+      .filter(({ dhcp4 }) => dhcp4)
+      .map(({ name }) => name),
+    ...leases.map(({ link }) => link),
+  ]);
+  const added = [...givenUp, ...planned.links.filter(({ dhcp4 }) => dhcp4)].filter(({ name }) => !running.has(name));
+  const keys = linkKeys([...before, ...planned.stated]);
+  const keyOf = (name: string) => keys.get(name) ?? name;
+  const { addedClients: earlier = [], kept, member } = identity.record;
+  // A lease that is the node IP is no threat to it. Neither is the one that an adopted node keeps, if it is away just now.
+  const harmless = [
+    ...leases.filter(({ ip }) => member?.nodeIps.includes(ip)).map(({ link }) => keyOf(link)),
+    ...(kept?.leases ?? []),
+  ];
+  return [...new Set([...earlier, ...added.map(({ name }) => keyOf(name))])].filter((key) => !harmless.includes(key));
+}
+
+/** The names of the links on which the plan starts a DHCP client that does not run now. */
+export function startingClients({ links, configParts }: PlannedLinks, { machine, leases }: PlanInput): string[] {
+  const running = new Set([...leases, ...(machine.platformClients ?? [])].map(({ link }) => link));
+  return links
+    .filter((link) => link.dhcp4 && !running.has(link.name) && !userLinkOf(link, configParts.written)?.dhcp.has(4))
+    .map(({ name }) => name);
+}
+
+/** The names of the planned links that have one of these keys, and a DHCP client. */
+export function linksWithClients({ stated, links }: PlannedLinks, keys: readonly string[]): string[] {
+  if (keys.length === 0) return [];
+  const keyOf = linkKeys(stated);
+  return links.filter(({ name, dhcp4 }) => dhcp4 && keys.includes(keyOf.get(name) ?? name)).map(({ name }) => name);
+}
+
+/** `wanted` without the DHCP clients of the links `names`. */
+export function withoutClients(wanted: Wanted, names: readonly string[]): Wanted {
+  if (names.length === 0) return wanted;
+  const links = wanted.links.map((link) => (names.includes(link.name) ? { ...link, dhcp4: undefined } : link));
+  return { ...wanted, links };
+}

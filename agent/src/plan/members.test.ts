@@ -1,0 +1,206 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { baseConfig, settingsDocument } from "../../../test/fakes/machined/configs.ts";
+import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
+import { Status } from "../../../test/fakes/machined/status.ts";
+import { loopsOnNode } from "../../../test/rigs/loops.ts";
+
+// A member keeps its name and its node IP in whatever order Talos's events come. On the stand-in, in virtual time.
+
+const GENERATED = "talos-k3x-9fq";
+const IP = "192.0.2.21";
+const OTHER_MAC = "00:50:56:aa:00:09";
+const STATIC = `eth0: {match: {macaddress: "${DEFAULT_MAC}"}, addresses: [${IP}/24], gateway4: 192.0.2.1}`;
+const disc = (ethernets = STATIC, name = "local-hostname: node-1") => ({
+  "meta-data": `instance-id: one\n${name}`,
+  "network-config": `version: 2\nethernets: {${ethernets}}`,
+});
+const diskOf = (node) => ({ stateConfig: node.stateConfig, meta: Object.fromEntries(node.meta) });
+const identityOf = (node) => [node.nodeName, node.nodeIp];
+const inMode = (mode) => [settingsDocument(`GUEST_AGENT_MODE=${mode}`)];
+
+async function joined(t, options = {}, files = disc()) {
+  const rig = loopsOnNode(t, { config: baseConfig(), ...options }, files);
+  await rig.settle();
+  rig.node.finishBoot();
+  await rig.settle();
+  return rig;
+}
+
+/** Every name and node IP that the kubelet has from now on. */
+function watchIdentity(node) {
+  const seen = new Set([identityOf(node).join(" ")]);
+  node.on("network", () => seen.add(identityOf(node).join(" ")));
+  return () => [...seen];
+}
+
+test("the kubelet's event may overtake those of the write that named the node", async (t) => {
+  const { node, clock, settle } = loopsOnNode(t, { config: baseConfig() }, disc());
+  const releases = [];
+  node.once("saved", () => releases.push(node.store.config.holdEvents(), node.store.hostname.holdEvents()));
+  while (releases.length === 0) await clock.advance(10);
+  node.finishBoot();
+  const seen = watchIdentity(node);
+  await clock.advance(300);
+  for (const release of releases) release();
+  await settle();
+  assert.deepEqual(seen(), [`node-1 ${IP}`]);
+});
+
+test("a name that the kubelet never ran under is not given to it later", async (t) => {
+  const { node, api, clock, settle, kill, start } = loopsOnNode(t, { config: baseConfig() }, disc());
+  await settle();
+  kill();
+  node.applyAsUser(baseConfig());
+  node.addForeign({ addresses: [{ link: "eth0", address: `${IP}/24` }] });
+  node.finishBoot();
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  start();
+  await clock.advance(11 * 60_000);
+  assert.deepEqual([(await settle()).state, node.nodeName], ["applied", GENERATED]);
+});
+
+test("an address that the node has joined without does not become its node IP", async (t) => {
+  const nics = [
+    { name: "eth0", mac: DEFAULT_MAC },
+    { name: "eth1", mac: OTHER_MAC, lease: { address: "203.0.113.7/24" } },
+  ];
+  const { node, api, clock, settle } = loopsOnNode(t, { config: baseConfig(), platform: "metal", nics }, disc());
+  node.fillMeta();
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  await settle();
+  node.finishBoot();
+  await clock.advance(11 * 60_000);
+  assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["203.0.113.7", [`${IP}/24`]]);
+});
+
+test("an apply of the same config just after it has loaded from STATE is no reset", async (t) => {
+  const first = await joined(t, {}, disc(STATIC, ""));
+  const { node, clock, settle } = loopsOnNode(t, { ...diskOf(first.node), holdConfig: true }, disc());
+  await clock.advance(100);
+  node.acquireConfig();
+  await clock.advance(100);
+  const text = node.config;
+  node.store.config.write("persistent", text, text);
+  await clock.advance(100);
+  node.store.config.write("v1alpha1", text, text);
+  await settle();
+  assert.equal(node.hostname, GENERATED);
+});
+
+const SECOND_LEASE = [
+  { name: "eth0", mac: DEFAULT_MAC },
+  { name: "eth1", mac: OTHER_MAC, lease: { address: "10.9.0.7/24", hostname: "leased-7" } },
+];
+const WITH_DHCP = `${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, dhcp4: true}`;
+
+for (const platform of ["nocloud", "metal"]) {
+  for (const mode of ["apply", "keep-config"]) {
+    test(`a DHCP client that is added to a member brings neither name nor node IP: ${platform}, ${mode}`, async (t) => {
+      const config = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]", documents: inMode(mode) });
+      const options = { platform, nics: SECOND_LEASE };
+      const first = await joined(t, { ...options, config }, disc(STATIC, ""));
+      const { node, settle } = loopsOnNode(t, { ...options, ...diskOf(first.node) }, disc(WITH_DHCP, ""));
+      const seen = watchIdentity(node);
+      const { state } = await settle();
+      node.finishBoot();
+      await settle();
+      if (platform === "metal") node.applyAsUser(config);
+      await settle();
+      assert.deepEqual(
+        seen().filter((identity) => /leased|10\.9/.test(identity)),
+        [],
+      );
+      const expected = mode === "apply" ? ["applied", ["10.9.0.7/24"]] : ["degraded", []];
+      assert.deepEqual([state, node.addresses("eth1")], expected);
+    });
+  }
+}
+
+test("a pin on a lease stays when the lease's loss shows before the config that caused it", async (t) => {
+  const documents = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "100.64.0.50/24", gateway: "100.64.0.1" } }];
+  const { node, clock, settle } = await joined(t, { stateConfig: baseConfig({ documents }), nics });
+  await clock.advance(60_000);
+  assert.deepEqual(node.pins, ["100.64.0.50/32"]);
+  const release = node.store.config.holdEvents();
+  node.applyAsUser(baseConfig({ network: "interfaces: [{interface: eth0, mtu: 1400}]", documents }));
+  await clock.advance(300);
+  release();
+  await settle();
+  assert.deepEqual([node.pins, node.nodeIp], [["100.64.0.50/32"], "100.64.0.50"]);
+});
+
+test("the record does not follow the node IP of a try", async (t) => {
+  const { node, settle } = await joined(t);
+  node.patchAsUser("machine: {network: {interfaces: [{interface: eth0, addresses: [10.9.0.21/24]}]}}", "try", 60_000);
+  await settle();
+  assert.equal(node.nodeIp, "10.9.0.21");
+  assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
+});
+
+test("a staging that falls inside a whole config does not hold up the repair of the name", async (t) => {
+  const { node, settle } = await joined(t);
+  const staged = baseConfig().replace("    nodeLabels:\n", "$&        blue: team\n");
+  node.once("saved", () => node.applyAsUser(staged, "staged"));
+  node.applyAsUser(baseConfig());
+  await settle();
+  assert.deepEqual([node.nodeName, node.stateConfig], ["node-1", staged]);
+});
+
+test("a member without its node IP is degraded, also when Talos refuses the repair", async (t) => {
+  const { node, api, settle } = await joined(t);
+  node.netlink.denied = true;
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  node.applyAsUser(baseConfig());
+  await settle();
+  const { state, cause } = await settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /lacks 192\.0\.2\.21\/24.*refused/);
+});
+
+const RENUMBERED = disc(STATIC.replace(IP, "192.0.2.22"));
+
+test("under keep-config, an address of ours that new metadata lacks makes the node degraded", async (t) => {
+  const first = await joined(t, { platform: "metal" });
+  first.node.patchAsUser(inMode("keep-config")[0]);
+  await first.settle();
+  const { settle } = loopsOnNode(t, { ...diskOf(first.node), platform: "metal", running: true }, RENUMBERED);
+  await settle();
+  const { state, cause } = await settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /still has the address 192\.0\.2\.21.*apply a whole config/);
+});
+
+test("an old copy of the config in a try does not take the current address away", async (t) => {
+  const first = await joined(t);
+  const { node, settle } = loopsOnNode(t, { ...diskOf(first.node), running: true }, RENUMBERED);
+  await settle();
+  node.applyAsUser(first.node.config, "try", 60_000);
+  await settle();
+  assert.ok(node.addresses().includes("192.0.2.22/24"), `${node.addresses()}`);
+});
+
+test("a member under a name of Talos's is no clone when it is moved and metadata first names it", async (t) => {
+  const first = await joined(t, {}, disc(STATIC, ""));
+  const uuid = DEFAULT_UUID.replace(/..$/, "09");
+  const { node, settle } = loopsOnNode(t, { ...diskOf(first.node), uuid }, disc());
+  await settle();
+  assert.equal(node.hostname, GENERATED);
+});
+
+test("an address that the agent died over is still its own to remove", async (t) => {
+  const { node, clock, settle, kill, start } = loopsOnNode(t, {}, disc());
+  const add = node.netlink.add.bind(node.netlink);
+  node.netlink.add = (item) => {
+    node.netlink.add = add;
+    kill();
+    return add(item);
+  };
+  await clock.advance(1000);
+  start();
+  await settle();
+  node.applyAsUser(baseConfig({ documents: inMode("report-only") }));
+  await settle();
+  assert.deepEqual(node.addresses(), []);
+});
