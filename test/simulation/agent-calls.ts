@@ -5,6 +5,9 @@ import type { World } from "./world.ts";
 
 // Comes between the agent and each of its four holders, so that the judges know which changes are its own.
 
+/** A write that replaces a config which the agent could not see. What comes of that is judged once it is merged back. */
+export const CROSSED_WRITE = "config, across the user's,";
+
 export function watchAgentsCalls(world: World): void {
   const { node, findings } = world;
   const setMeta = node.setMeta.bind(node);
@@ -89,7 +92,8 @@ function watchConfigWrites(world: World): void {
     const write = () => {
       const running = node.config;
       try {
-        const result = asAgent(world, isUsers ? undefined : "config", () => apply(request));
+        const call = world.boot?.judge.isCrossed(request.text) ? CROSSED_WRITE : "config";
+        const result = asAgent(world, isUsers ? undefined : call, () => apply(request));
         outcome = () => result;
         findings.note(`the agent's ${request.mode === "staged" ? "staging" : "write"} takes effect`);
         world.writeTimes.push(world.clock.now());

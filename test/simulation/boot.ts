@@ -18,6 +18,7 @@ export interface Boot {
   isGoingDown: boolean;
   /** At some time, the metadata was not valid or named a NIC that is not there. */
   sawBadMetadata: boolean;
+  agentStartedAt?: number;
   /** The mode of this boot's first config. */
   firstMode?: AgentMode;
 }

@@ -1,6 +1,6 @@
 import type { Apply } from "../fakes/machined/node.ts";
 import type { Findings, Loss } from "./findings.ts";
-import { marksOf } from "./user-config.ts";
+import { marksOf, VALUES } from "./user-config.ts";
 
 // Talos has no compare-and-swap, so a user's write that falls between the agent's last read and its write is
 // overwritten. The agent must then put it back. These are the only races in which it cannot, and it must say so.
@@ -40,6 +40,9 @@ export class ConfigJudge {
   #isUnsaved = false;
   /** The user's write that the agent replaced unseen, as it staged an earlier one again. */
   #crossedByStaging: UserWrite | undefined;
+  /** The agent was away while that staging was open. */
+  #wasAwayAfterCrossing = false;
+  #isStagingOpen = false;
   /** A try that will never be rolled back, as the agent staged a change during it. */
   #stuckTry: string | undefined;
   /** A change was lost with the last boot, and the agent had time to note that. */
@@ -60,7 +63,11 @@ export class ConfigJudge {
   /** Each warning that is owed, and whether the agent was away while the write that caused it was open. */
   readonly #owedWarnings = new Map<RegExp, boolean>();
 
-  constructor(findings: Findings, owesAfterBoot: boolean) {
+  /** The kubelet has run under the name that the node has now. */
+  readonly #hasJoinedName: () => boolean;
+
+  constructor(findings: Findings, owesAfterBoot: boolean, hasJoinedName: () => boolean) {
+    this.#hasJoinedName = hasJoinedName;
     this.#owesAfterBoot = owesAfterBoot;
     this.#findings = findings;
   }
@@ -70,6 +77,7 @@ export class ConfigJudge {
   }
 
   blinded(): void {
+    this.#wasAwayAfterCrossing ||= this.#isStagingOpen;
     this.#blinded = this.#blindedSinceSend = this.#mayBeUnchecked = true;
     for (const owed of this.#owedWarnings.keys()) this.#owedWarnings.set(owed, true);
   }
@@ -99,8 +107,13 @@ export class ConfigJudge {
     };
   }
 
+  /** The user has written since the read from which the agent planned `text`. */
+  isCrossed(text: string): boolean {
+    return Math.min(...(this.#readBefore.get(text) ?? [])) < this.#serial;
+  }
+
   agentSends(text: string): void {
-    this.#blindedSinceSend = false;
+    this.#blindedSinceSend = this.#isStagingOpen = false;
     this.#readBefore.set(text, [...(this.#readBefore.get(text) ?? []), this.#lastRead]);
   }
 
@@ -129,7 +142,10 @@ export class ConfigJudge {
     if (this.#crossesTry(running, seen)) this.#excuse("a try was ended early");
     if (this.#staged && !this.#isUnsaved) this.#mayBeUnchecked = this.#blindedSinceSend;
     this.#isUnsaved = this.#staged !== undefined;
-    const [wanted, written] = [marksOf(this.#applied.text).join(), marksOf(text).join()];
+    const marks = marksOf(this.#applied.text);
+    // A member gets back the name that it joined with, even if the user gave it.
+    const isRestored = (mark: string) => mark === VALUES.name && !marks.includes(mark) && this.#hasJoinedName();
+    const [wanted, written] = [marks.join(), `${marksOf(text).filter((mark) => !isRestored(mark))}`];
     const line = firstLostLine(this.#applied.text ?? "", text);
     if (!this.#overwritten && !this.#isUnsaved) this.#mayBeUnchecked = this.#blindedSinceSend;
     this.#overwritten = this.#applied.text !== undefined && (written !== wanted || line !== undefined);
@@ -146,10 +162,12 @@ export class ConfigJudge {
     if (this.#crossesTry(running, seen)) this.#stuckTry = running;
     const latest = this.#staged ?? this.#applied;
     this.#isUnsaved = marksOf(text).join() !== marksOf(latest.text).join();
-    if (!this.#isUnsaved) return;
+    if (!this.#isUnsaved || latest === this.#crossedByStaging) return;
     if (latest.serial <= seen) this.#findings.violate("config kept", "the agent staged an older config, with no race");
     this.#findings.crossed.add(latest);
+    this.#isStagingOpen = true;
     this.#crossedByStaging = latest;
+    this.#wasAwayAfterCrossing = this.#blindedSinceSend;
   }
 
   /** Whether a call of the agent's has cancelled the rollback of a try that it could not know of. */
@@ -186,7 +204,7 @@ export class ConfigJudge {
     else if (this.#overwritten) this.#findings.violate("config kept", "an overwritten config was not put back");
     if (isTrying && running === this.#stuckTry) this.#excuse("a change crossed the second staging");
     if (this.#isUnsaved && this.#crossedByStaging === (this.#staged ?? this.#applied)) {
-      this.#excuse("a change crossed the second staging", this.#mayBeUnchecked);
+      this.#excuse("a change crossed the second staging", this.#mayBeUnchecked || this.#wasAwayAfterCrossing);
     } else if (this.#isUnsaved && (this.#refused || this.#mayBeUnchecked || isTrying)) {
       this.#excuse("a staged change could not be staged again", this.#mayBeUnchecked);
     } else if (this.#isUnsaved) this.#findings.violate("config kept", "the saved config lacks the user's last change");

@@ -1,4 +1,5 @@
 import { ipOf } from "../../agent/src/model/address.ts";
+import { CROSSED_WRITE } from "./agent-calls.ts";
 import type { Edition } from "./metadata.ts";
 import { VALUES } from "./user-config.ts";
 import type { World } from "./world.ts";
@@ -59,7 +60,10 @@ export class IdentityJudge {
     this.#followReasons();
     const [before, name, ip] = [this.#before, node.nodeName, this.#nodeIp];
     this.#before = { name, ip };
-    if (this.#isKnown && agentsCall !== undefined) {
+    // Talos takes kube-vip's address for the node IP when it is the lowest.
+    if (agentsCall === undefined && this.#ips.size > 0 && ip === this.#world.scenario.kubeVip) this.#ips.add(ip);
+    const isCrossed = agentsCall === CROSSED_WRITE || this.#world.crossesWholeFile;
+    if (this.#isKnown && agentsCall !== undefined && !isCrossed) {
       if (name !== before.name && this.#names.has(before.name ?? "") && !this.#isAllowedName(name, before.name))
         findings.violate(INVARIANT, `the agent's ${agentsCall} renamed ${before.name} to ${name}`);
       // A release gives a NIC back to Talos's default DHCP, and keeps the address that was the node IP.
@@ -92,11 +96,22 @@ export class IdentityJudge {
     this.#isKnown = true;
     if (isLong || !boot?.judge.wasRefused) this.#check("a calm spell");
     const [name, ip] = [node.nodeName, this.#nodeIp];
-    if (hasCaughtUp && name && name !== USERS_NAME) this.#names = new Set([name]);
+    if (hasCaughtUp && name && ip && name !== USERS_NAME) this.#names = new Set([name]);
     if (!isConfigSettled || ip === undefined) return;
     if (this.#ip === undefined && this.#ips.size > 1 && !hasCaughtUp) return;
     if (this.#ip === undefined || this.#isAllowedIp(ip)) [this.#ip, this.#ips] = [ip, this.#ips.add(ip)];
+    // The user's config has moved it, in a mode in which the agent cannot move it back.
+    else if (!this.#canHoldIp(this.#ip)) this.#ips.add(ip);
     if (hasCaughtUp) this.#mayMove = false;
+  }
+
+  /** Talos would take `address` for the node IP in place of the one that the member has. */
+  wouldOutrank(address: string): boolean {
+    return this.#ip !== undefined && ipOf(address).localeCompare(this.#ip, "en", { numeric: true }) < 0;
+  }
+
+  get hasJoined(): boolean {
+    return this.#names.size > 0;
   }
 
   /** The kubelet has run under the name that the node has now. */
@@ -114,8 +129,8 @@ export class IdentityJudge {
     const { node, findings, membership } = this.#world;
     if (!membership.isRecorded) return;
     const [name, ip] = [node.nodeName, this.#nodeIp];
-    // Talos makes no name up for a node without an address, on which no kubelet runs.
-    if (name !== undefined && this.#canHoldName() && !this.#isAllowedName(name))
+    // No kubelet runs on a node without an address, whatever it is called.
+    if (name !== undefined && ip !== undefined && this.#canHoldName() && !this.#isAllowedName(name))
       findings.violate(INVARIANT, `the member ${[...this.#names]} is called ${name} after ${after}`);
     if (this.#ip !== undefined && this.#canHoldIp(this.#ip) && !this.#isAllowedIp(ip))
       findings.violate(INVARIANT, `the member of ${this.#ip} has the node IP ${ip} after ${after}`);
@@ -145,6 +160,8 @@ export class IdentityJudge {
   #hasReason(ip: string | undefined): boolean {
     const { reasons, scenario, membership } = this.#world;
     if (this.#mayMove || ip === scenario.kubeVip) return true;
+    // A config that forbids it ends what was restored before it.
+    if (this.#world.boot?.firstMode === "report-only" && this.#world.agentsCall === "netlink request") return true;
     const items = this.#itemsOf(ip);
     // Metadata may end a lease that it lacks, unless the node is adopted.
     const mayEndLease = reasons.accepted !== undefined && reasons.isActive && !membership.wasAdopted;

@@ -26,7 +26,8 @@ export class KubeletJudge {
     const isAgents = items.some(({ kind, value }) => kind !== "pin" && value.startsWith(`${node.nodeIp}/`));
     // META cannot hold a pin, so a config without it lets Talos choose again, until the agent may write it.
     const mayPin =
-      node.pins.length > 0 || (scenario.setting?.startsWith("PIN_NODE_IP") && reasons.config.mode === "apply");
+      /validSubnets/.test(`${node.config}${node.stateConfig}`) ||
+      (scenario.setting?.startsWith("PIN_NODE_IP") && reasons.config.mode === "apply");
     this.#steady = { causes: this.#causes(), name, ip: isAgents && !mayPin ? node.nodeIp : undefined };
   }
 

@@ -24,6 +24,8 @@ export class Membership {
   readonly #world: World;
   #mayBeMember = false;
   #isSureClone = false;
+  /** This boot's metadata counts only because it changed while the machine was off. */
+  #isOwedByDigest = false;
   #isResetUnnoted = false;
   #disk: "unknown" | "maybe on record" | "on record" = "unknown";
   /** Guestinfo as it was when the CRI stopped, each time whose digest may still be on record. */
@@ -36,6 +38,10 @@ export class Membership {
   }
 
   kubeletStarted(): void {
+    const { boot, machine, clock, latencyMs } = this.#world;
+    // If pods may have run before the agent's first look, it cannot tell what they wrote from what the host did.
+    const isAgentLate = boot?.agentStartedAt === undefined || clock.now() - boot.agentStartedAt <= 8 * latencyMs;
+    if (boot && isAgentLate && this.#isOwedByDigest && machine.edition !== this.onRecord) boot.owed = undefined;
     this.#mayBeMember = true;
   }
 
@@ -68,6 +74,7 @@ export class Membership {
     if (this.isFirstBoot) this.#end();
     const takesAnySource = this.isFirstBoot || this.isAdopted || this.#isSureClone || !this.#mayBeMember;
     const counts = takesAnySource || this.#isLive || this.#mustCountOnMember();
+    this.#isOwedByDigest = counts && !takesAnySource && !this.#isLive && machine.medium === "guestinfo";
     this.#mayBeMember ||= !this.isFirstBoot;
     [this.#isSureClone, this.#atLastStop] = [false, undefined];
     if (media.showsNetwork && counts) return machine.edition;

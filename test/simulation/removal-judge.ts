@@ -16,6 +16,7 @@ export class RemovalJudge {
   /** What had a reason to go at any time since the last calm spell: the agent may act on what it saw a moment ago. */
   readonly #excused = new Set<Item>();
   #mayRelease = false;
+  #hadPin = false;
   /** What was in force when the agent last asked for the config, and when it did before its last write. */
   #atLastRead = new Set<string>();
   #knownToWrite = new Set<string>();
@@ -34,6 +35,7 @@ export class RemovalJudge {
     const { node, machine, reasons, agentsCall, findings } = this.#world;
     const [before, now] = [this.#inForce, inForce(node)];
     this.#inForce = now;
+    this.#hadPin = [...before].some((id) => id.startsWith("pin "));
     this.#mayRelease ||= reasons.config.mode === "release";
     const items = machine.editions.flatMap((edition) => edition.items);
     for (const item of items) if (!this.#excused.has(item) && reasons.for(item)) this.#excused.add(item);
@@ -43,7 +45,7 @@ export class RemovalJudge {
     }
     for (const id of before) {
       // It came with a config that the agent overwrote unseen. config-judge.ts follows that race.
-      if (agentsCall === "config" && !this.#knownToWrite.has(id)) continue;
+      if (agentsCall.startsWith("config") && !this.#knownToWrite.has(id)) continue;
       const sources = now.has(id) ? [] : items.filter((item) => idOf(item) === id);
       if (sources.length > 0 && !sources.some((item) => this.#mayGo(item))) {
         findings.violate(INVARIANT, `the agent's ${agentsCall} took the ${id}`);
@@ -75,6 +77,11 @@ export class RemovalJudge {
     for (const [id, { kind }] of this.held) if (kind === "pin") this.held.delete(id);
   }
 
+  /** After a reset the kubelet may start before the agent can write, and the name that it has then is the member's. */
+  joinedAnew(name: string | undefined): void {
+    for (const [id, { kind, value }] of this.held) if (kind === "name" && value !== name) this.held.delete(id);
+  }
+
   firstNicReplaced(): void {
     const { editions } = this.#world.machine;
     for (const item of editions.flatMap(({ items }) => items)) if (item.needsFirstNic) this.#stranded.add(idOf(item));
@@ -87,16 +94,15 @@ export class RemovalJudge {
     if (item.kind === "name" && this.#world.identity.hasJoinedName && !this.held.has(idOf(item))) return true;
     // META names a link, so Talos gives the new NIC what was meant for the old one.
     if (this.#stranded.has(idOf(item)) && this.#world.agentsCall === "change of META") return true;
-    // Just after a change of mode, the agent may count on entries that a whole config has dropped a moment ago.
-    const { agentsCall, recentModes, clock, wholeFileAt, latencyMs } = this.#world;
-    if (agentsCall === "change of META" && recentModes.size > 1 && clock.now() - wholeFileAt <= 3 * latencyMs)
-      return true;
+    if (this.#world.crossesWholeFile) return true;
     // A config that forbids it ends what was put in before it.
     if (boot?.firstMode === "report-only" || (reasons.config.mode === "report-only" && !reasons.isEstablished))
       return true;
     if (item.kind === "pin" && !this.#inForce.has(`address ${item.address}`)) return true;
-    // Talos may have refused the config over the pin, which must not keep the address out.
-    if (item.kind === "pin" && boot?.judge.wasRefused) return true;
+    // Talos may have refused the config over the pin, which must not keep the address out. A lease that would be the
+    // node IP without that pin goes with it.
+    const needsPin = item.kind === "lease" && this.#hadPin && node.pins.length === 0;
+    if ((item.kind === "pin" || needsPin) && boot?.judge.wasRefused) return true;
     // The kernel takes a link's routes with its address, which is judged by itself.
     const isBeside = (other: Item) => other.kind === "address" && other.isOnMainLink && other.family === item.family;
     const hasAddress = machine.editions.some(({ items }) =>
@@ -134,7 +140,7 @@ export class RemovalJudge {
     for (const item of read.flatMap((edition) => edition.items)) {
       // Default DHCP gives a lease too, with no metadata.
       const isAgents = item.kind !== "lease" || (boot?.owed !== undefined && node.config !== undefined);
-      if (!isAgents || !this.#inForce.has(idOf(item)) || reasons.for(item)) continue;
+      if (!isAgents || this.#copied.has(idOf(item)) || !this.#inForce.has(idOf(item)) || reasons.for(item)) continue;
       this.held.set(idOf(item), item);
       reasons.isEstablished ||= item.isOnMainLink === true && this.#world.isConfigSettled;
     }
@@ -151,12 +157,17 @@ export class RemovalJudge {
     // Metadata only adds to an adopted node, and its name servers would replace those of a lease.
     const hasLease = node.addresses().some((address) => address.startsWith("100.64."));
     if (item.kind === "name server" && hasLease && this.#world.membership.wasAdopted) return false;
-    // Linux takes one default route of a metric, and netlink leaves a lease's where it is.
-    const isLeases = ({ to, via }: { to: string; via?: string }) => to === "0.0.0.0/0" && via?.startsWith("100.64.");
-    const isTaken = item.kind === "route" && item.family === 4 && node.network.routes.some(isLeases);
-    // A pasted config's name outranks the one in META.
-    const isOutranked = item.kind === "name" && /^ *hostname: /m.test(node.config ?? "");
-    if (node.platform === "metal" ? item.kind !== "pin" && !isOutranked : !item.needsConfig && !isTaken) return true;
+    // Linux takes one default route of a metric, and netlink leaves a lease's or a copied config's where it is.
+    const isTalos = ({ to, via }: { to: string; via?: string }) =>
+      to === "0.0.0.0/0" && (via?.startsWith("100.64.") || this.#world.sentCopies.has(node.config));
+    const isTaken = item.kind === "route" && item.family === 4 && node.network.routes.some(isTalos);
+    // A pasted config's name and name servers outrank those in META.
+    const isOutranked =
+      (item.kind === "name" && /^ *hostname: /m.test(node.config ?? "")) ||
+      (item.kind === "name server" && this.#world.sentCopies.has(node.config));
+    // Only the config can hold a pin, and with it a lease that would otherwise be the node IP.
+    const needsPin = item.kind === "pin" || (item.kind === "lease" && this.#world.identity.wouldOutrank(item.value));
+    if (node.platform === "metal" ? !needsPin && !isOutranked : !item.needsConfig && !isTaken) return true;
     // The rest waits for a write of the config, which may be paused or refused for minutes.
     return isLong && reasons.config.mode === "apply" && this.#world.isConfigSettled;
   }

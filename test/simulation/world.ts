@@ -152,6 +152,12 @@ export class World {
     return this.#outages === 0 && this.clock.now() - this.#talosFailedAt >= REST_MS;
   }
 
+  /** Just after a change of mode, a change of META may count on entries that a whole config has dropped a moment ago. */
+  get crossesWholeFile(): boolean {
+    const isRecent = this.clock.now() - this.wholeFileAt <= 3 * this.latencyMs;
+    return this.agentsCall === "change of META" && this.recentModes.size > 1 && isRecent;
+  }
+
   talosFailed(): void {
     this.#talosFailedAt = this.disturbedAt = this.clock.now();
   }
@@ -224,6 +230,7 @@ export class World {
   kubeletStarted(): void {
     if (this.boot) this.boot.runsPods = true;
     this.writeBudget += 1;
+    if (!this.identity.hasJoined) this.removals.joinedAnew(this.node.nodeName);
     this.membership.kubeletStarted();
     this.kubelet.started();
     this.identity.observe();
@@ -265,7 +272,7 @@ export class World {
     if (node.stateConfig === undefined) this.#startAnew();
     this.boot = {
       run: {},
-      judge: new ConfigJudge(this.findings, this.power.owesWarning),
+      judge: new ConfigJudge(this.findings, this.power.owesWarning, () => this.identity.hasJoinedName),
       owed: undefined,
       beganWithNetwork: media.showsNetwork,
       hasJoined: false,
@@ -317,6 +324,7 @@ export class World {
   #startAgent(): void {
     const { boot, clock, findings } = this;
     if (boot === undefined) return;
+    boot.agentStartedAt ??= clock.now();
     const at = (level: string) => (message: string, fields?: object) => {
       const line = `${level} ${message} ${fields ? JSON.stringify(fields) : ""}`;
       findings.screen("the log", line);
