@@ -1,5 +1,6 @@
 import type { DownStage } from "../fakes/machined/way-down.ts";
 import { maybeWriteLast } from "./intruders.ts";
+import { modeOf } from "./user-config.ts";
 import type { World } from "./world.ts";
 
 /** Long enough for every request on its way to find the node gone. */
@@ -47,7 +48,7 @@ export class Power {
     void node.goDown(stage, times).then(() => {
       if (world.boot !== boot) return;
       const hadTime = isWell && world.disturbedAt <= since && world.reasons.isActive && flushMs === AMPLE_MS;
-      if (hadTime && canRead) membership.digestIsDue();
+      if (hadTime && canRead && modeOf(node.stateConfig) !== "report-only") membership.digestIsDue();
       this.owesWarning = hadTime && boot.judge.hasOpenLoss && stage !== "resetting";
       findings.note(`the node is down, ${flushMs} ms after its CRI`);
       // A host may forget what the guest has set when the VM is switched off.

@@ -111,6 +111,18 @@ lives("guestinfo that a pod wrote", (test) => {
     assertIgnored(life);
   });
 
+  test("it is ignored after a boot that a staged change put under report-only", async (t) => {
+    const life = await memberFrom(t, "guestinfo.metadata");
+    const { config } = life.node;
+    life.node.patchAsUser(settings("MODE=report-only"), "staged");
+    await life.goDown();
+    await life.reboot();
+    metadata.put(life, BY_A_POD);
+    life.node.applyAsUser(config, "staged");
+    await life.reboot();
+    assertIgnored(life);
+  });
+
   test("it is ignored after a crash that follows a restart of the CRI on the running node", async (t) => {
     const life = await memberFrom(t, "guestinfo.metadata");
     life.node.setService("cri", false);

@@ -41,5 +41,8 @@ function withNotes(record: NodeRecord, { inputs, snapshot }: StepInput): NodeRec
   // A warning that comes on the way down would be gone before anyone could read it.
   const hasLostChange =
     lost !== undefined || erased !== undefined || (isGoingDown(snapshot.stage) && warnings.length > 0);
-  return { ...record, shutdown: record.member && inputs.atShutdown, hasLostChange: hasLostChange || undefined };
+  // A boot under report-only could not take the digests off the record before its pods run.
+  const mayOutliveBoot = inputs.atShutdown && snapshot.config.persistent?.text.includes("MODE=report-only");
+  const shutdown = record.member && !mayOutliveBoot ? inputs.atShutdown : undefined;
+  return { ...record, shutdown, hasLostChange: hasLostChange || undefined };
 }
