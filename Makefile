@@ -4,12 +4,10 @@ NODE := build/node
 # Two builds at once would share _out/ and node_modules/.
 LOCKED := mkdir -p _out && flock _out/.lock
 STEP := $(LOCKED) $(NODE) build/main.ts
-# One limit ends a test that hangs, and names it. The other ends a run whose process is stuck or will not exit.
+# These limits end a run whose process is stuck or will not exit.
 TEST_MINUTES ?= 20
 E2E_MINUTES ?= 60
-TESTS = timeout --foreground --verbose --kill-after=30s $(1)m $(NODE) --test --test-reporter=spec --test-timeout=900000
-# Node would leave a core idle, and the tests spend much of their time waiting for the agent's timers.
-TEST_FILES_AT_ONCE ?= $(shell echo $$((2 * $$(nproc))))
+TESTS = timeout --foreground --verbose --kill-after=30s $(1)m $(NODE)
 RUNS ?= 1000
 SEED ?= 1
 export PATH := $(PATH):$(CURDIR)/_out/peers/conda/bin
@@ -68,11 +66,11 @@ types: proto ## Check types
 test: export NODE_COMPILE_CACHE := $(CURDIR)/_out/compile-cache
 test: binary ## Run the tests that need only npm and a C compiler
 	@build/require setpriv
-	@$(call TESTS,$(TEST_MINUTES)) --test-concurrency=$(TEST_FILES_AT_ONCE) \
-		'agent/**/*.test.ts' 'build/**/*.test.ts' 'test/integration/**/*.test.ts'
+	@$(call TESTS,$(TEST_MINUTES)) test/main.ts
 
 e2e: extension ## Run the tests that need root and the peers of test/peers/
-	@$(call TESTS,$(E2E_MINUTES)) --test-concurrency=1 'test/e2e/*.test.ts'
+	@$(call TESTS,$(E2E_MINUTES)) --test --test-reporter=spec --test-timeout=900000 --test-concurrency=1 \
+		'test/e2e/*.test.ts'
 
 accept: packages ## Take nodes through their lives on a real Talos in QEMU: KERNEL= INITRAMFS=, or IMAGE= [KUBERNETES=] [ONLY=]
 	@$(NODE) test/accept/main.ts --check

@@ -1,5 +1,6 @@
 import "../rigs/loopback.ts";
 import { cpus, loadavg, release } from "node:os";
+import { keepRootsInMemory } from "../rigs/root-folder.ts";
 import { gap } from "./address-gap.ts";
 import { churn } from "./churn.ts";
 import { TABLE_HEAD, tableLine } from "./figures.ts";
@@ -18,6 +19,7 @@ const unknown = chosen.find((name) => !Object.hasOwn(PARTS, name));
 if (unknown !== undefined) throw new Error(`there is no part "${unknown}", only ${Object.keys(PARTS).join(", ")}`);
 if (process.getuid() !== 0) throw new Error("the benchmark needs root, to put its peers into namespaces");
 
+keepRootsInMemory();
 const machine = `${cpus().length} × ${cpus()[0].model}, Linux ${release()}, load ${loadavg()[0]}`;
 console.log(`${machine}, Node ${process.version}\n\n${TABLE_HEAD}`);
 for (const name of chosen) console.log((await PARTS[name]()).map(tableLine).join("\n"));

@@ -1,6 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Status } from "../../agent/src/model/status.ts";
@@ -9,6 +8,7 @@ import { DEFAULT_UUID } from "../fakes/machined/options.ts";
 import { type Machined, type MachinedOptions, startMachined } from "../fakes/machined/server.ts";
 import type { DownStage, DownTimes } from "../fakes/machined/way-down.ts";
 import { inNewNetwork, OWN_NETWORK } from "./new-network.ts";
+import { newRootFolder } from "./root-folder.ts";
 
 /** `make binary` builds it. TALOS_GUEST_AGENT names another build. */
 export const AGENT_BINARY = process.env.TALOS_GUEST_AGENT ?? join(import.meta.dirname, "../../_out/talos-guest-agent");
@@ -31,7 +31,7 @@ export async function waitFor<T>(
 
 /** A scratch folder for `--root`. */
 export class Root {
-  readonly path = mkdtempSync(join(tmpdir(), "agent-"));
+  readonly path = newRootFolder();
   readonly socketPath = join(this.path, "system/run/machined/machine.sock");
 
   constructor(uuid: string | null = DEFAULT_UUID) {

@@ -4,7 +4,7 @@ import { loadSystemCalls } from "../../agent/src/host/addon.ts";
 import { inNewNetwork, OWN_NETWORK } from "./new-network.ts";
 
 // Import this first in a file whose agents connect to 127.0.0.1, as they do for a seed or for the maintenance listener.
-// The file then starts again in a network namespace with no other link, and its agents share that.
+// The file then starts again in a network namespace with no other link, which its agents and other children share.
 
 /** RTM_NEWLINK, as a request that sets IFF_UP on link 1. It spares `make test` the need for iproute2. */
 const LOOPBACK_UP = new Uint32Array([32, 0x0001_0010, 0, 0, 0, 1, 1, 1]);

@@ -2,13 +2,16 @@ import assert from "node:assert/strict";
 import { readFileSync, readlinkSync } from "node:fs";
 import { test } from "node:test";
 import { startRig } from "../../rigs/agent.ts";
-import { inNewNetwork } from "../../rigs/new-network.ts";
+import { inNewNetwork, OWN_NETWORK } from "../../rigs/new-network.ts";
 import { succeed } from "../../rigs/scratch.ts";
+
+// As when a file is run by itself, and not by `make test`.
+delete process.env[OWN_NETWORK];
 
 const skip = inNewNetwork().length === 0 && !process.env.CI && "no network namespace can be made here";
 const ours = readlinkSync("/proc/self/ns/net");
 
-test("an agent is not in this machine's network namespace, and may change no link", { skip }, async (t) => {
+test("an agent is not in the test's network namespace, and may change no link", { skip }, async (t) => {
   const agent = (await startRig({}, t)).startAgent();
   await agent.waitForStatus(({ channels }) => channels.talos.state === "connected");
   const { pid } = agent.process;
