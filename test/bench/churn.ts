@@ -10,6 +10,9 @@ const PODS = 100;
 /** Long enough for the agent to take each change by itself. */
 const PAUSE_MS = 15;
 
+/** The agent has collected the garbage of its start by then. */
+const SETTLE_MS = 15_000;
+
 function churnBeside(network: string) {
   return scoped(async (scope) => {
     const scene = await qemuNode(scope, { network });
@@ -17,7 +20,7 @@ function churnBeside(network: string) {
     await scene.start();
     node.finishBoot();
     node.addForeign({ links: podLinks(PODS) });
-    await delay(3000);
+    await delay(SETTLE_MS);
 
     let writes = 0;
     const watcher = watch(join(root.path, "run/talos-guest-agent"), () => writes++);

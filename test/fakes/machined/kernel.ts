@@ -200,14 +200,17 @@ function addRoutes(
 ): void {
   // Direct routes lead to the gateways, and a lease takes longer to come than a static route.
   const turn = ({ via, layer }: RouteSpec & { layer: string }) => (via ? (layer === "operator" ? 2 : 1) : 0);
+  // Of several routes with one place, the first counts.
+  const places = new Map(tables.routes.map((held, index) => [placeOf(held), index] as const).reverse());
   for (const route of [...specs.routes.values()].sort((a, b) => turn(a) - turn(b))) {
-    const taken = tables.routes.findIndex((held) => placeOf(held) === placeOf(route));
+    const taken = places.get(placeOf(route)) ?? -1;
     const held = tables.routes[taken];
     if (held?.via === route.via && held?.link === route.link) tables.routes[taken] = route;
     const isFree = !held && !tables.deleted.has(idOf(route));
     const hasSource = !route.from || addresses.some(({ address }) => ipOf(address) === route.from);
     const isUp = links.some(({ name, up }) => name === route.link && up);
-    if (isFree && hasSource && isUp && isReachable(route, [...direct, ...tables.routes])) tables.routes.push(route);
+    if (isFree && hasSource && isUp && (isReachable(route, direct) || isReachable(route, tables.routes)))
+      places.set(placeOf(route), tables.routes.push(route) - 1);
   }
 }
 
