@@ -218,6 +218,7 @@ function asBuffer(bytes: Uint8Array): Buffer {
  * isIPv6 takes milliseconds to compile its pattern.
  */
 function isCanonicalIpv6(text: string): boolean {
+  if (!text.includes(":")) return false;
   const halves = text.split("::");
   const groups = halves.flatMap((half) => (half === "" ? [] : half.split(":")));
   const isWhole = halves.length === 1 ? groups.length === 8 : halves.length === 2 && groups.length < 8;
@@ -229,6 +230,7 @@ function ip(text: string): Ip {
 }
 
 function cidr(text: string): Cidr {
+  if (!text.includes(":")) return required(parseCidr(text));
   const [, address = "", length] = /^(.*)\/(\d+)$/.exec(text) ?? [];
   return isCanonicalIpv6(address) && Number(length) <= 128 ? text : required(parseCidr(text));
 }

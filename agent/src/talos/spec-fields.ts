@@ -20,9 +20,9 @@ export class SpecFields {
     const source = this.#source(key);
     const inline = source.trim();
     if (inline === "" || inline === "null") return "";
-    if (QUOTED.test(inline)) return inline.slice(1, -1);
     // With a final colon it would be a key, so Talos quotes it.
     if (PLAIN.test(inline)) return inline;
+    if (QUOTED.test(inline)) return inline.slice(1, -1);
     return asText(parseValue(source));
   }
 

@@ -154,3 +154,10 @@ test("a config past a limit is refused with that limit", () => {
   assert.match(readConfig(`a: ${"[".repeat(50_000)}`).refusal.reason, /limit of 64 levels/);
   assert.match(readConfig(`a: ${"&a ".repeat(50_000)}`).refusal.reason, /limit of 64 levels/);
 });
+
+test("a config that was just written is not parsed again, and any other text is", () => {
+  const config = readConfig("a: 1\n").value;
+  const written = writeConfig(config, [{ a: 1, b: "two" }]).value;
+  assert.equal(readConfig(written.text, config).value, written);
+  assert.deepEqual(readConfig("a: 1\nb: six\n", config).value.documents, [{ a: 1, b: "six" }]);
+});

@@ -28,9 +28,14 @@ export interface MachineConfig {
   readonly documents: readonly Value[];
 }
 
+/** What `writeConfig` last made of a config. That text nearly always is the next one that Talos shows. */
+const lastWritten = new WeakMap<MachineConfig, MachineConfig>();
+
 /** Parses `text`. Documents that it shares with `known` are not parsed again. */
 export function readConfig(text: string, known?: MachineConfig): Result<MachineConfig> {
   if (known?.text === text) return accept(known);
+  const written = known && lastWritten.get(known);
+  if (written?.text === text) return accept(written);
   // Talos takes it for a line break and our scanner does not, so a comment could hide the rest of the config from us.
   const loneReturn = text.includes("\r") ? text.search(/\r[^\n]/) : -1;
   if (loneReturn >= 0) {
@@ -102,7 +107,9 @@ export function writeConfig(config: MachineConfig, documents: readonly Value[]):
   for (const text of [...trimmed, joined]) {
     const written = readConfig(text, config);
     const found = written.ok ? meaning(written.value.documents) : [];
-    if (found.length === wanted.length && found.every((value, at) => sameValue(value, wanted[at]))) return written;
+    if (found.length !== wanted.length || !found.every((value, at) => sameValue(value, wanted[at]))) continue;
+    if (written.ok) lastWritten.set(config, written.value);
+    return written;
   }
   return refuse({
     source: CONFIG_SOURCE,
