@@ -109,7 +109,7 @@ export class ConfigJudge {
 
   /** The user has written since the read from which the agent planned `text`. */
   isCrossed(text: string): boolean {
-    return Math.min(...(this.#readBefore.get(text) ?? [])) < this.#serial;
+    return (this.#readBefore.get(text)?.at(-1) ?? this.#serial) < this.#serial;
   }
 
   agentSends(text: string): void {
