@@ -66,9 +66,7 @@ export class IdentityJudge {
     if (this.#isKnown && agentsCall !== undefined && !isCrossed) {
       if (name !== before.name && this.#names.has(before.name ?? "") && !this.#isAllowedName(name, before.name))
         findings.violate(INVARIANT, `the agent's ${agentsCall} renamed ${before.name} to ${name}`);
-      // A release gives a NIC back to Talos's default DHCP, and keeps the address that was the node IP.
-      const isReleased = this.#world.reasons.config.mode === "release" && this.#isOutranked(before.ip);
-      if (this.#ips.has(before.ip ?? "") && !this.#ips.has(ip ?? "") && !this.#hasReason(before.ip) && !isReleased)
+      if (this.#ips.has(before.ip ?? "") && !this.#ips.has(ip ?? "") && !this.#hasReason(before.ip))
         findings.violate(INVARIANT, `the agent's ${agentsCall} moved the node IP from ${before.ip} to ${ip}`);
     }
     if (!boot?.runsPods || membership.isRecorded) return;
