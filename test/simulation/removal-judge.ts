@@ -111,7 +111,9 @@ export class RemovalJudge {
     if (item.kind === "route" && !hasAddress && !node.addresses().some((address) => contains(address, item.via ?? "")))
       return true;
     if (!this.#mayRelease) return false;
-    const carriesNode = item.isOnMainLink && item.family === 4 && item.kind !== "pin";
+    // A node that has joined with the first NIC's lease is carried by that, and by nothing static beside it.
+    const isBesideLease = item.kind !== "lease" && item.isOnFirstNic && node.nodeIp?.startsWith("100.64.0.");
+    const carriesNode = item.isOnMainLink && item.family === 4 && item.kind !== "pin" && !isBesideLease;
     return !(boot?.hasJoined && (item.kind === "name" || carriesNode));
   }
 

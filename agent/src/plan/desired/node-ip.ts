@@ -27,7 +27,7 @@ export interface NodeIpPlan {
   /** Addresses that were added to a member, and that Talos would choose over its node IP. */
   readonly outranking: readonly Ip[];
   /** The keys of the member's links that have come to run DHCP, as a lease may be such an address. */
-  readonly addedClients: readonly string[];
+  readonly addedClients?: readonly string[];
   /** The names of those whose client is ours. Like such an address, it goes only where a pin can go too. */
   readonly riskyLinks: readonly string[];
   /** The plan ends a lease, or takes away the node IP. */
@@ -60,15 +60,18 @@ export function planAroundNodeIp(
   const staying = joinedIps.filter((ip) => !isGoing(ip));
   const added = planned.links.flatMap(({ addresses }) => addresses).filter((found) => !wasOurs.has(ipOf(found)));
   // Under keep-config, our old pin and entries count as the user's, but their next whole config will lack them.
-  const earlier = expected.filter((address) => record.outranking?.includes(ipOf(address)));
+  // An address that is yielded to the user counts too, as it returns when they undo their change.
+  const earlier = network.links
+    .flatMap(({ addresses }) => addresses)
+    .filter((address) => record.outranking?.includes(ipOf(address)));
   const outranking = [
     ...outrankingAddresses(added, staying, user),
     ...outrankingAddresses(earlier, staying, NO_CONFIG),
   ];
   const hasIpv4 = staying.some((ip) => familyOf(ip) === 4);
-  const clients = hasIpv4 ? addedClients(network, planned, input) : [];
-  const riskyLinks = linksWithClients(planned, clients);
-  const mayLeaseLower = clients.length > 0;
+  const clients = hasIpv4 ? addedClients(network, planned, input) : undefined;
+  const riskyLinks = linksWithClients(planned, clients ?? []);
+  const mayLeaseLower = clients !== undefined;
   const result = {
     planned,
     outranking,
@@ -80,7 +83,7 @@ export function planAroundNodeIp(
   if (!hasConfig) return { ...result, pins: record.pins ?? [] };
 
   const hasUsersPin = configuredNodeSubnets(user).length > 0 && ownership.lists.nodeSubnets?.position === undefined;
-  const unwritten = outranking.filter((ip) => !planned.configParts.user.addresses.has(ip));
+  const unwritten = outranking.filter((ip) => isExpected.has(ip) && !planned.configParts.user.addresses.has(ip));
   const cannotPin = `take it for the node IP in place of ${listSome(staying)}, which the agent cannot pin here`;
   if (unwritten.length > 0 && (!aim.ownsEntries || hasUsersPin)) {
     const without = planLinks(withoutAddresses(network, unwritten), ownership, record, machine);

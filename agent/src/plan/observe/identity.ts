@@ -85,6 +85,7 @@ export function afterReset(record: NodeRecord): NodeRecord {
     member: undefined,
     offeredName: undefined,
     outranking: undefined,
+    addedClients: undefined,
     mode: undefined,
   };
 }

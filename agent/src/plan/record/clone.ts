@@ -3,6 +3,9 @@ import type { Machine } from "../machine.ts";
 import { isStableName } from "../machine.ts";
 import type { NodeRecord } from "./record.ts";
 
+/** What Talos calls a node whose config does not ask for a stable name. */
+const NAME_FROM_ADDRESS = /^talos(-\d+){4}$/;
+
 /**
  * A record is another machine's on two of three signs: another UUID, none of its MACs, and metadata with another name.
  * A machine that still has the recorded UUID is never another one.
@@ -15,7 +18,7 @@ export function isOfAnotherMachine(record: NodeRecord, machine: Machine, offered
   const hasOtherNics = !hasRecordedNic && (macs.size > 0 || hasOtherUuid);
   // A name that Talos made up says nothing about what metadata would call this machine.
   const names = [record.offeredName, record.wanted.hostname, record.member?.hostname].filter(
-    (name) => name !== undefined && !isStableName(name),
+    (name) => name !== undefined && !isStableName(name) && !NAME_FROM_ADDRESS.test(name),
   );
   const hasOtherName = offeredName !== undefined && names.length > 0 && !names.includes(offeredName);
   return [hasOtherUuid, hasOtherNics, hasOtherName].filter(Boolean).length >= 2;

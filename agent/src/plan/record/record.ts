@@ -70,7 +70,10 @@ export interface NodeRecord {
   readonly defaultIdentities?: readonly Mac[];
   /** Addresses that were added to a member, and that Talos would choose over its node IP. */
   readonly outranking?: readonly Ip[];
-  /** The same may hold for a lease. These are the keys of the member's links that have come to run DHCP. */
+  /**
+   * The same may hold for a lease. These are the keys of the member's links that have come to run DHCP. A link leaves
+   * the list if its lease is the node IP, but the list stays, and with it the pin.
+   */
   readonly addedClients?: readonly string[];
   /** The user's config withdraws part of `wanted`, so it must not be put in force before that config is loaded. */
   readonly isYielding?: boolean;

@@ -87,6 +87,7 @@ export function withoutConfig(input: StepInput, obstacle: string | undefined): V
   if (plan.intent === undefined && isNothing(plan.record.wanted))
     return { state: "nothing-to-do", cause: noMetadataCause(input) };
   if (aim.isDryRun) return { state: "nothing-to-do", cause: "report-only: nothing is written" };
+  if (plan.leftOut.length > 0) return { state: "degraded", cause: plan.leftOut.join(". ") };
   if (isHolding(input) && obstacle === undefined) return { state: "applied", cause: `${how}; waiting ${FOR_CONFIG}` };
   return { state: "waiting", cause };
 }
