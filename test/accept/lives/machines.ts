@@ -41,6 +41,19 @@ export const clone: Life = {
   },
 };
 
+/**
+ * Talos can fail to drop a partition that it has wiped, with or without the agent: its own probe opens the partition
+ * before it asks for the disk's lock. Talos has killed every other process by then, and it reboots all the same.
+ */
+const RACE_IN_TALOS = /failed to write GPT table: failed to delete partition \d+: device or resource busy/;
+
+/** A mount that the agent kept alive would end in the same error, so the kernel's log has to rule that out. */
+function assertAllUnmounted(log: string): void {
+  const volumes = (verb: string) => (log.match(new RegExp(`(?<=XFS \\()\\w+(?=\\): ${verb} )`, "g")) ?? []).sort();
+  assert.ok(volumes("Mounting").length > 0, "the console shows no mount");
+  assert.deepEqual(volumes("Unmounting"), volumes("Mounting"), "a volume stayed mounted");
+}
+
 /** A reset of STATE and EPHEMERAL keeps META, and so the network. */
 export const reset: Life = {
   name: "reset",
@@ -54,7 +67,10 @@ export const reset: Life = {
     for (let round = 1; round <= lab.options.rounds; round++) {
       await lab.step("a reset wipes STATE and EPHEMERAL", async () => {
         await node.talosctl("reset --graceful=false --reboot --wait=false --system-labels-to-wipe STATE,EPHEMERAL");
-        await node.untilOff("reboot");
+        await node.untilOff("reboot").catch((error) => {
+          if (!RACE_IN_TALOS.test(node.machine.console())) throw error;
+        });
+        assertAllUnmounted(node.machine.console().split(/task resetSystemDiskSpec.*starting/)[0] ?? "");
         node.hasConfig = false;
       });
       await lab.step("with the disc gone, it is at its address in maintenance mode, and joins as before", async () => {
