@@ -40,9 +40,9 @@ export function addPort(network: Network | undefined): string {
 }
 
 /** ISC's server, which gives a NIC another address when its client identifier comes or goes. */
-export async function startDhcpServer(folder: string) {
+export async function startDhcpServer(folder: string, range = "192.0.2.100 192.0.2.199") {
   const options = `option routers ${HOST}; option host-name "${LEASE_NAME}"; default-lease-time 7200;`;
-  const subnet = `subnet 192.0.2.0 netmask 255.255.255.0 { range 192.0.2.100 192.0.2.199; ${options} }`;
+  const subnet = `subnet 192.0.2.0 netmask 255.255.255.0 { range ${range}; ${options} }`;
   writeFileSync(join(folder, "dhcpd.conf"), `authoritative; ping-check false;\n${subnet}\n`);
   writeFileSync(join(folder, "dhcpd.leases"), "");
   const flags = "-4 -d --no-pid -cf dhcpd.conf -lf dhcpd.leases front".split(" ");

@@ -51,18 +51,16 @@ export const recordings: Life = {
   platforms: ["metal"],
   needs: ["vm", "files"],
   async run(lab) {
-    const server = await startDhcpServer(lab.folder);
+    // The lease is the address that the configs give. With another, the answer to the first config could be lost.
+    await startDhcpServer(lab.folder, API_ADDRESS);
     const nics = MACS.map((mac, index) => ({ mac, network: index === 0 ? ("front" as const) : undefined }));
-    const node = lab.newNode("", { nics, hasAgent: false });
+    const node = lab.newNode(API_ADDRESS, { nics, hasAgent: false });
     const base = lab.cluster.config("worker", ...NETWORK_ALONE);
     const cases = Object.entries(generateCases());
 
     await lab.step("a node without the agent takes a config", async () => {
-      await node.powerOn();
-      node.address = await server.untilLeased();
-      await node.untilUp();
+      await node.boot();
       await node.apply(configOf(base, {}));
-      node.address = API_ADDRESS;
       await eventually(() => node.get("links"), BOOT_MS);
     });
     const version = await node.version();

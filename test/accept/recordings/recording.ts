@@ -48,14 +48,14 @@ function words(fields: Record<string, unknown>): string {
 /** For each type of resource, what is recorded of one. Loopback and Talos's generated name are the same in any case. */
 export const RECORDED: Record<string, (id: string, spec: Doc) => string | false> = {
   links: (id, { alias }) => Boolean(alias) && words({ alias, of: id }),
-  linkspecs: (_, { name, kind, up, mtu, masterName, bridgeSlave, parentName, vlan }) =>
+  linkspecs: (_, { name, kind, up, mtu, masterName, bridgeSlave, vrfSlave, parentName, vlan }) =>
     name !== "lo" &&
     words({
       link: name,
       kind,
       up,
       mtu,
-      master: masterName || bridgeSlave?.masterName,
+      master: masterName || bridgeSlave?.masterName || vrfSlave?.masterName,
       parent: parentName,
       id: vlan?.vlanID,
     }),
