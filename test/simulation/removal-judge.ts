@@ -153,6 +153,10 @@ export class RemovalJudge {
     const { node, reasons } = this.#world;
     if (this.#stranded.has(idOf(item))) return false;
     if (item.kind === "pin" && !this.#inForce.has(`address ${item.address}`)) return false;
+    // Under keep-config nothing can pin the node IP, so an address that would take its place is left out.
+    const [first = ""] = this.#world.machine.edition.addresses;
+    const isOutranking = item.isOnMainLink && item.family === 4 && this.#world.identity.wouldOutrank(first);
+    if (reasons.config.mode === "keep-config" && isOutranking && !this.held.has(idOf(item))) return false;
     // A member keeps the lease that it joined with, and a NIC in a bond or bridge has none.
     const hasNodeIp = (link: string) => node.addresses(link).includes(`${node.nodeIp}/24`);
     if (node.nodeIp?.startsWith("100.64.") && item.members?.some(hasNodeIp)) return false;

@@ -47,6 +47,23 @@ test("the kubelet's event may overtake those of the write that named the node", 
   assert.deepEqual(seen(), [`node-1 ${IP}`]);
 });
 
+test("a pasted first config does not name the node after another, though the kubelet's event comes first", async (t) => {
+  const nics = [{ name: "eth0", mac: OTHER_MAC }];
+  const sibling = disc(STATIC.replace(DEFAULT_MAC, OTHER_MAC), "local-hostname: node-2");
+  const other = await joined(t, { uuid: DEFAULT_UUID.replace(/..$/, "09"), nics }, sibling);
+  const { node, clock, settle } = loopsOnNode(t, {}, disc());
+  await settle();
+  node.applyAsUser(other.node.config);
+  const releases = [];
+  node.once("saved", () => releases.push(node.store.config.holdEvents(), node.store.hostname.holdEvents()));
+  while (releases.length === 0) await clock.advance(10);
+  node.finishBoot();
+  await clock.advance(300);
+  for (const release of releases) release();
+  await settle();
+  assert.equal(node.nodeName, "node-1");
+});
+
 test("a name that the kubelet never ran under is not given to it later", async (t) => {
   const { node, api, clock, settle, kill, start } = loopsOnNode(t, { config: baseConfig() }, disc());
   await settle();

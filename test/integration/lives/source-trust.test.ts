@@ -75,6 +75,19 @@ lives("a disk", (test) => {
     });
   }
 
+  test("the one that gave the metadata goes on record, though one with only user data comes first", async (t) => {
+    const life = await newNode(t, { disc: null });
+    const own = { name: "vdc", slot: 6, serial: "seed-1" };
+    attachDisk(life, { "user-data": "#cloud-config\n" }, { serial: "pvc-7" });
+    attachDisk(life, filesFor(), own);
+    await firstBoot(life);
+    attachDisk(life, filesFor(BY_A_TENANT), { serial: "pvc-7" });
+    attachDisk(life, filesFor({ address: "192.0.2.66/24" }), own);
+    await life.reboot();
+    life.assertNeverTook(TENANTS_VALUES);
+    life.assertInForce(itemsWith("192.0.2.66/24"));
+  });
+
   const scsi = { name: "sdb", wwid: "naa.6000c29a1b2c3d4e" };
   for (const [known, recorded, same, another] of [
     ["its serial", { serial: "seed-1" }, { serial: "seed-1", name: "vdd", slot: 7 }, { serial: "pvc-7" }],

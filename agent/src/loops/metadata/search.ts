@@ -91,7 +91,9 @@ export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValu
     const userData = reached.flatMap((raw) => parse(raw).userData ?? []);
     cache = [...used];
     const kind = parsed?.raw.kind ?? (chosen.outcome === "refused" ? kinds[probed.length - 1] : undefined);
-    const provenance = kind && provenances.get(kind);
+    const ofKind = kind && provenances.get(kind);
+    // The disk that was chosen need not be the first of its kind.
+    const provenance = ofKind && parsed?.raw.device ? { ...ofKind, device: parsed.raw.device } : ofKind;
     return {
       ...result,
       ...findings,

@@ -27,8 +27,9 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   const name = configuredHostname(draft);
   const setsName = (edit: Edit) => edit.op === "set" && edit.value.hostname === name;
   const network = networkSighting(facts, record);
-  const hasName = name || [undefined, machine.hostname].includes(record.wanted.hostname);
-  const isWhole = Boolean(hasName) && network.absentIps.length + network.absentClients.length === 0;
+  const configured = running && name ? { name, isUsers: !ledgerOf(running)?.edits.some(setsName) } : undefined;
+  const hasName = configured?.isUsers || [undefined, name || machine.hostname].includes(record.wanted.hostname);
+  const isWhole = hasName && network.absentIps.length + network.absentClients.length === 0;
   // The kubelet's event may overtake those of the write that gave the node its name and network.
   const patience = memory.wasWholeBeforeJoin ? REPAIR_MS : SETTLE_MS;
   const dueAt = isWhole || aim.isDryRun || record.member?.hostname ? undefined : after(memory.joinedAt, patience);
@@ -36,7 +37,7 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
     ...network,
     snapshot,
     shownName: machine.hostname || undefined,
-    configured: running && name ? { name, isUsers: !ledgerOf(running)?.edits.some(setsName) } : undefined,
+    configured,
     isLasting: concurrentWrites !== undefined && concurrentWrites.pending === undefined,
     isTrying: concurrentWrites?.pending !== undefined && !concurrentWrites.isStaged,
     hasJoined: memory.hasJoined ?? false,
