@@ -150,13 +150,17 @@ export class NetworkSpecs {
     }
   }
 
-  /** Call in the order of the layers. Servers replace those of their family, and search domains add up. */
-  #resolvers(servers: string[] = [], domains?: string[], replace = false): void {
+  /**
+   * Call in the order of the layers. Servers replace those of their family, and search domains add up. The config
+   * replaces all servers from 1.13, and all search domains from 1.14.
+   */
+  #resolvers(servers: string[] = [], domains?: string[], isConfig = false): void {
+    const { minor } = this.#in;
     const families = servers.map(familyOf);
     const lower = this.nameservers.filter((ip) => !families.includes(familyOf(ip)));
-    if (servers.length > 0) this.nameservers = replace ? servers : [...servers, ...lower];
-    const all = replace && domains ? domains : [...(domains ?? []), ...this.searchDomains];
-    this.searchDomains = this.#in.minor >= 13 ? [...new Set(all)] : all;
+    if (servers.length > 0) this.nameservers = isConfig && minor >= 13 ? servers : [...servers, ...lower];
+    const all = isConfig && minor >= 14 && domains ? domains : [...(domains ?? []), ...this.searchDomains];
+    this.searchDomains = minor >= 13 ? [...new Set(all)] : all;
   }
 
   #aliases(): void {
@@ -309,7 +313,7 @@ export class NetworkSpecs {
   }
 
   #names(): void {
-    const { config, minor } = this.#in;
+    const { config } = this.#in;
     const machine = config?.v1alpha1?.machine;
     const [named] = ofKind(config, "HostnameConfig");
     const [resolver] = ofKind(config, "ResolverConfig");
@@ -323,7 +327,7 @@ export class NetworkSpecs {
     const domain = this.hostname?.name.match(/\.(.+)/)?.[1];
     const isSearched = config && !(resolver?.searchDomains?.disableDefault ?? machine?.network?.disableSearchDomain);
     if (domain && isSearched) this.searchDomains = [...this.searchDomains, domain];
-    this.#resolvers(servers ?? [], domains, minor >= 14);
+    this.#resolvers(servers ?? [], domains, true);
   }
 }
 
