@@ -45,6 +45,14 @@ function follow(node: Node): () => Promise<string[]> {
   };
 }
 
+/** After a value that it cannot read, Talos looks at META again only after a pause, which is longer each time. */
+async function untilMetaIsRead(node: Node): Promise<void> {
+  await node.talosctl("meta write 0x0a", "hostnames: [{hostname: read-again, layer: platform}]");
+  await eventually(async () =>
+    assert.match(await node.talosctl("get hostnamespecs --namespace network-config --output yaml"), /read-again/),
+  );
+}
+
 /** Records what Talos, without the agent, derives from generated configs and META values. */
 export const recordings: Life = {
   name: "recordings",
@@ -79,11 +87,14 @@ export const recordings: Life = {
           if (refused === undefined) throw error;
           return { refused: refused.replace(/\s+/g, " ") };
         }
+        const isUnreadable = given.meta !== undefined && !given.meta.includes("addresses");
         // Talos goes on with the last good value when it cannot read a new one, so each case starts from none.
-        if (given.meta ? !given.meta.includes("addresses") : hasMeta) await node.talosctl("meta write 0x0a {}");
+        if (given.meta ? isUnreadable : hasMeta) await node.talosctl("meta write 0x0a {}");
         if (given.meta) await node.talosctl("meta write 0x0a", given.meta);
         hasMeta = given.meta !== undefined;
-        return { derived: await atRest() };
+        const derived = await atRest();
+        if (isUnreadable) await untilMetaIsRead(node);
+        return { derived };
       }
       for (const [name, given] of cases) {
         outcomes[name] = await outcomeOf(given);
