@@ -24,7 +24,8 @@ for (const [what, atShutdown, now, expected] of [
 test("a name from user data that has changed on a running node is not proven", () => {
   const trust = { recorded: guestinfo(ON_RECORD), offeredName: "node-1" };
   const changed = guestinfo({ ...ON_RECORD, "user-data": "v" });
-  assert.deepEqual([isProven(trust, changed, "node-1"), isProven(trust, changed, "other")], [true, false]);
+  const isProvenWith = (hostname) => isProven(trust, changed, { hostname, isNamedByUserData: true });
+  assert.deepEqual([isProvenWith("node-1"), isProvenWith("other")], [true, false]);
 });
 
 test("a CD is always proven, and a disk only if it is the one on record", () => {
