@@ -47,6 +47,21 @@ test("the kubelet's event may overtake those of the write that named the node", 
   assert.deepEqual(seen(), [`node-1 ${IP}`]);
 });
 
+for (const mode of ["apply", "release"]) {
+  test(`the events of a whole config under ${mode} may overtake the start of the kubelet`, async (t) => {
+    const { node, clock, settle } = loopsOnNode(t, { config: baseConfig() }, disc());
+    await settle();
+    const releases = [node.store.service.holdEvents(), node.store.machine.holdEvents()];
+    node.finishBoot();
+    node.applyAsUser(baseConfig({ documents: inMode(mode) }));
+    node.netlink.denied = true;
+    await clock.advance(100);
+    for (const release of releases) release();
+    await settle();
+    assert.deepEqual(identityOf(node), ["node-1", IP]);
+  });
+}
+
 test("a pasted first config does not name the node after another, though the kubelet's event comes first", async (t) => {
   const nics = [{ name: "eth0", mac: OTHER_MAC }];
   const sibling = disc(STATIC.replace(DEFAULT_MAC, OTHER_MAC), "local-hostname: node-2");

@@ -42,8 +42,8 @@ export interface Memory {
   readonly configSeen?: { readonly versions: ConfigVersions; readonly at: number };
   /** Since when Talos's choice of node IPs stands, with the config, addresses and leases that it follows from. */
   readonly choiceSeen?: { readonly grounds: string; readonly at: number };
-  /** All that is wanted was in force at the last decision before the kubelet ran. */
-  readonly wasWholeBeforeJoin?: boolean;
+  /** All that is wanted was in force before the kubelet ran, and `lostAt` is when some of it went. */
+  readonly wholeBeforeJoin?: { readonly lostAt?: number };
   /** How many NICs the machine has, and since when. */
   readonly nicsSeen?: { readonly count: number; readonly at: number };
   /** Since when the node has had neither a config nor an address. */

@@ -11,6 +11,7 @@ import { recordStep } from "./holders/record.ts";
 import type { Step, StepInput } from "./holders/step.ts";
 import type { Memory } from "./memory.ts";
 import type { Facts } from "./observe/facts.ts";
+import { isAboutToForget } from "./observe/timing.ts";
 import { isOurMetaNetwork } from "./render/meta-network.ts";
 import { lastFailureOf } from "./retries.ts";
 import type { Role, Roles } from "./roles.ts";
@@ -61,9 +62,11 @@ function recordLast(role: Role, input: StepInput, network: Step): Role {
   return (isOurMetaNetwork(snapshot.meta?.network) ? network.action : isUnderWay(network, memory)) ? "freeze" : role;
 }
 
-/** While it is open whether the node is adopted, and with which leases, its metadata must not go on record. */
-export function isUndecided({ hasConfig, isSettling, identity: { record } }: Facts): boolean {
-  return hasConfig && isSettling && (record.standing === "unconfirmed" || record.member?.isAdopted === true);
+/** The record stays as it is while it is open whether the node is a member, or adopted and with which leases. */
+export function isUndecided(facts: Facts): boolean {
+  const { standing, member } = facts.identity.record;
+  const isOpen = standing === "unconfirmed" || member?.isAdopted === true || isAboutToForget(facts);
+  return facts.hasConfig && facts.isSettling && isOpen;
 }
 
 /** Why a holder cannot do its part, or why its last attempt failed. */

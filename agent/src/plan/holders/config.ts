@@ -12,6 +12,7 @@ import type { Machine } from "../machine.ts";
 import type { RefusedValue } from "../memory.ts";
 import { SETTLE_MS } from "../observe/boot.ts";
 import type { Facts } from "../observe/facts.ts";
+import { isAboutToForget } from "../observe/timing.ts";
 import { FREE_WRITES, nextWriteAt, recent } from "../pacing.ts";
 import { type ConfigOptions, type ConfigPlan, planConfig } from "../plan-config.ts";
 import { lastFailureOf, refusalOf } from "../retries.ts";
@@ -80,7 +81,7 @@ export function configStep(facts: Facts, role: Roles["config"], planned: Result<
     // Only a try comes before it, since staging would cancel the rollback.
     if (erased && !lost && pending === undefined)
       return nextWrite(facts, "restage", false, [() => unchanged(erased, facts)]);
-    if (facts.isSettling && (next !== undefined || (plan?.intent && !plan.ownership.ledger)))
+    if (facts.isSettling && (next !== undefined || isAboutToForget(facts) || (plan?.intent && !plan.ownership.ledger)))
       return { progress: "due", verdict: waiting("for the config and the node's leases to settle") };
     if (next === undefined && (lost === undefined || pending !== undefined))
       return configPlan?.ok === false ? refused(describeRefusal(configPlan.refusal)) : { progress: "resting" };

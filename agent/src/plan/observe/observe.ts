@@ -14,7 +14,7 @@ import type { Sighting } from "./membership.ts";
 import { withMembership } from "./membership.ts";
 import { trustedPart, withPushed } from "./metadata.ts";
 import { recall } from "./recall.ts";
-import { sightingOf, steadyAt } from "./sighting.ts";
+import { sightingOf, steadyAt, wasWholeAtJoin } from "./sighting.ts";
 import { metadataInUse, sourcePolicyOf } from "./source-policy.ts";
 import { leaseAwaitedUntil, phaseOf, settlingUntil, UNREACHABLE_MS, withTimers } from "./timing.ts";
 
@@ -67,7 +67,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const configDueAt = awaitsConfig && record.member ? boot.startedAt + CONFIG_PATIENCE_MS : undefined;
   const isWithheld = metadata !== undefined && now < (configDueAt ?? 0);
   // A write must not give a name to a node that may just have joined without it. A repair gives back what it had.
-  const joinSettlesAt = boot.wasWholeBeforeJoin ? undefined : sighting.doubtfulUntil;
+  const joinSettlesAt = wasWholeAtJoin(boot) ? undefined : sighting.doubtfulUntil;
   const settlesAt = settlingUntil({ ...known, memory }, metadata) ?? joinSettlesAt;
   const leaseDueAt = leaseAwaitedUntil({ ...known, memory }, memory.choiceSeen?.at);
   const misnamedAt = after(memory.misnamedSince, SETTLE_MS);

@@ -31,7 +31,7 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   const hasName = configured?.isUsers || [undefined, name || machine.hostname].includes(record.wanted.hostname);
   const isWhole = hasName && network.absentIps.length + network.absentClients.length === 0;
   // The kubelet's event may overtake those of the write that gave the node its name and network.
-  const patience = memory.wasWholeBeforeJoin ? REPAIR_MS : SETTLE_MS;
+  const patience = wasWholeAtJoin(memory) ? REPAIR_MS : SETTLE_MS;
   const dueAt = isWhole || aim.isDryRun || record.member?.hostname ? undefined : after(memory.joinedAt, patience);
   return {
     ...network,
@@ -48,6 +48,11 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
     hasUsersPin: configuredNodeSubnets(draft).some((subnet) => !record.pins?.map(hostCidr).includes(subnet)),
     isUnmanaged: aim.isDryRun,
   };
+}
+
+/** True if the node had all that is wanted when its kubelet started. The events of a later loss may have come first. */
+export function wasWholeAtJoin({ wholeBeforeJoin: whole, joinedAt = 0 }: Memory): boolean {
+  return whole !== undefined && (whole.lostAt === undefined || joinedAt <= whole.lostAt + SETTLE_MS);
 }
 
 /** When Talos's choice of node IPs can be taken to last. */

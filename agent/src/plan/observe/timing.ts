@@ -20,7 +20,10 @@ export const UNREACHABLE_MS = 5000;
 const LEASE_PATIENCE_MS = 10_000;
 const CLIENT_PATIENCE_MS = 1000;
 
-type Known = Pick<Facts, "snapshot" | "machine" | "hasConfig" | "settings" | "identity" | "slot" | "memory" | "now">;
+type Known = Pick<
+  Facts,
+  "snapshot" | "machine" | "hasConfig" | "settings" | "aim" | "identity" | "slot" | "memory" | "now"
+>;
 
 /** Notes since when the node has been out of reach or under a wrong name, and whether it holds a VIP. */
 export function withTimers(
@@ -41,9 +44,11 @@ export function withTimers(
     shownName !== joinedName &&
     snapshot.addresses.some(isUsable);
   const count = snapshot.links.filter(isPhysical).length;
+  const hasAll = isWhole && !isNothing(identity.record.wanted);
+  const whole = hasAll ? {} : memory.wholeBeforeJoin && { lostAt: memory.wholeBeforeJoin.lostAt ?? now };
   return {
     ...memory,
-    wasWholeBeforeJoin: memory.hasJoined ? memory.wasWholeBeforeJoin : isWhole && !isNothing(identity.record.wanted),
+    wholeBeforeJoin: memory.hasJoined ? memory.wholeBeforeJoin : whole,
     nicsSeen: memory.nicsSeen?.count === count ? memory.nicsSeen : { count, at: now },
     holdsVip: live && settings.vipLabel && followFlag(memory.holdsVip ?? {}, live.hasVip, now),
     unreachableSince: isReachable ? undefined : (memory.unreachableSince ?? now),
@@ -67,10 +72,15 @@ export function phaseOf({ hasConfig, snapshot, identity, slot, memory, now }: Kn
 /** Until when a first write has to wait for Talos to show what kind of node this is. */
 export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefined): number | undefined {
   const { identity, memory } = known;
-  if (memory.configOrigin === undefined) return after(memory.configSeen?.at, SETTLE_MS);
+  if (memory.configOrigin === undefined || isAboutToForget(known)) return after(memory.configSeen?.at, SETTLE_MS);
   if (!identity.record.member?.isAdopted || memory.hasJoined || metadata?.intent?.network === undefined)
     return undefined;
   return leaseAwaitedUntil(known);
+}
+
+/** A release forgets a machine that is no member. But the start of its kubelet may reach us after that config. */
+export function isAboutToForget({ aim, identity: { record } }: Pick<Facts, "aim" | "identity">): boolean {
+  return aim.wants === "essentials" && record.member === undefined && !isNothing(record.wanted);
 }
 
 /** Until when a lease may be on its way, after a NIC has come or after `since`. */
