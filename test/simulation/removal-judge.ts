@@ -111,8 +111,12 @@ export class RemovalJudge {
     if (item.kind === "route" && !hasAddress && !node.addresses().some((address) => contains(address, item.via ?? "")))
       return true;
     if (!this.#mayRelease) return false;
-    // A node that has joined with the first NIC's lease is carried by that, and by nothing static beside it.
-    const isBesideLease = item.kind !== "lease" && item.isOnFirstNic && node.nodeIp?.startsWith("100.64.0.");
+    // Talos's default DHCP runs only on a NIC that nothing else has set up. A node that has joined with that lease is
+    // carried by it, and by nothing static beside it.
+    const hasDefaultLease = (link: string) =>
+      node.specs.operators.get(`dhcp4/${link}`)?.layer === "default" &&
+      node.addresses(link).includes(`${node.nodeIp}/24`);
+    const isBesideLease = item.kind !== "lease" && item.isOnFirstNic && hasDefaultLease(machine.nics[0]?.name ?? "");
     const carriesNode = item.isOnMainLink && item.family === 4 && item.kind !== "pin" && !isBesideLease;
     return !(boot?.hasJoined && (item.kind === "name" || carriesNode));
   }

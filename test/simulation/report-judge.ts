@@ -33,10 +33,14 @@ export class ReportJudge {
   constructor(world: World, signal: AbortSignal) {
     this.#world = world;
     this.atRest();
-    let before = ownAddresses(world);
+    // Talos withdraws an address by its spec, also while the link is not there. The agent may hear of that late.
+    const specs = () => Array.from(world.node.specs.addresses.values(), ({ address }) => ipOf(address));
+    const lists = () => [ownAddresses(world), specs()];
+    let before = lists();
     const follow = () => {
-      const now = ownAddresses(world);
-      for (const ip of before) if (!now.includes(ip)) this.#lost.add(ip);
+      const now = lists();
+      for (const [index, list] of before.entries())
+        for (const ip of list) if (!now[index]?.includes(ip)) this.#lost.add(ip);
       before = now;
     };
     world.node.on("network", follow);
