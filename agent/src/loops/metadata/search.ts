@@ -41,14 +41,12 @@ export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValu
 
     const probed: ProbeResult[] = [];
     const ignored: IgnoredSource[] = [];
-    const provenances = new Map<SourceKind, Provenance>();
     const { trust, sha256 } = options ?? {};
 
     /** `result`, or nothing if a pod or a tenant may have written it. */
     function screened(kind: SourceKind, result: ProbeResult): ProbeResult {
       if (sha256 === undefined) return result;
       const provenance = provenanceOf(kind, result, sha256);
-      provenances.set(kind, provenance);
       const found = result.outcome === "found" ? parse(result.raw) : undefined;
       const read = found?.intent.ok ? found.intent.value : undefined;
       const isEmpty = result.outcome === "absent" || found?.content === "nothing";
@@ -91,9 +89,7 @@ export function createSearch(sources: Pick<MetadataSources, "probe">, decodeValu
     const userData = reached.flatMap((raw) => parse(raw).userData ?? []);
     cache = [...used];
     const kind = parsed?.raw.kind ?? (chosen.outcome === "refused" ? kinds[probed.length - 1] : undefined);
-    const ofKind = kind && provenances.get(kind);
-    // The disk that was chosen need not be the first of its kind.
-    const provenance = ofKind && parsed?.raw.device ? { ...ofKind, device: parsed.raw.device } : ofKind;
+    const provenance = kind && sha256 && provenanceOf(kind, chosen, sha256);
     return {
       ...result,
       ...findings,
