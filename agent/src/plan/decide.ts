@@ -12,7 +12,7 @@ import type { NodePlan } from "./desired/types.ts";
 import { guard } from "./guard.ts";
 import { wasWritten } from "./holders/kernel.ts";
 import { withAsked } from "./holders/kernel-entries.ts";
-import { expiryStep } from "./holders/record.ts";
+import { notesStep } from "./holders/record.ts";
 import type { StepInput } from "./holders/step.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Memory } from "./memory.ts";
@@ -84,9 +84,9 @@ function decideOn(facts: Facts): Omit<Decision, "sources"> {
   const reasonFor = facts.aim.isDryRun && facts.memory.isAheadOfConfig ? () => FORBIDDEN : plan?.reasonFor;
   const proposed = all.flatMap(({ action }) => action ?? []);
   const { actions: allowed, stopped } = guard(proposed, reasonFor);
-  const expiry = plan && !stopped ? undefined : expiryStep(facts, roles.record).action;
+  const notes = stopped ? notesStep(facts, roles.record).action : undefined;
   const { actions, attempts, retryAt } = dueActions(
-    [...allowed, ...(expiry ? [{ ...expiry, removals: [] }] : [])],
+    [...allowed, ...(notes ? [{ ...notes, removals: [] }] : [])],
     facts.memory,
     now,
   );

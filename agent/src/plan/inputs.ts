@@ -50,6 +50,8 @@ export interface Inputs {
   readonly offeredConfigs?: readonly OfferedConfig[];
   /** What the sources that pods can write held when the last pod had stopped. */
   readonly atShutdown?: DigestsByKind;
+  /** From then on: the settings of the saved config, which the next boot will have. */
+  readonly savedSettings?: Settings;
   readonly concurrentWrites?: ConcurrentWrites;
   readonly identity: { readonly uuid?: string };
   /** For `plan` without a list of NICs: the Snapshot's links are made up from the metadata. */

@@ -192,6 +192,7 @@ test("a member without its node IP is degraded, also when Talos refuses the repa
 });
 
 const RENUMBERED = disc(STATIC.replace(IP, "192.0.2.22"));
+const LEASED = disc(`eth0: {match: {macaddress: "${DEFAULT_MAC}"}, dhcp4: true}`, "");
 
 test("under keep-config, an address of ours that new metadata lacks makes the node degraded", async (t) => {
   const first = await joined(t, { platform: "metal" });
@@ -235,4 +236,61 @@ test("an address that the agent died over is still its own to remove", async (t)
   node.applyAsUser(baseConfig({ documents: inMode("report-only") }));
   await settle();
   assert.deepEqual(node.addresses(), []);
+});
+
+test("a node that joins during a try is a member under the name that it has once the try is over", async (t) => {
+  const { node, clock, settle } = loopsOnNode(t, { config: baseConfig() }, disc());
+  await settle();
+  node.applyAsUser(baseConfig(), "try", 30_000);
+  await settle();
+  node.finishBoot();
+  await clock.advance(60_000);
+  node.applyAsUser(baseConfig());
+  await settle();
+  assert.deepEqual(identityOf(node), ["node-1", IP]);
+});
+
+test("a clone that keeps its parent's generated name joins under it, and later metadata does not rename it", async (t) => {
+  const nics = (mac) => [{ name: "eth0", mac, lease: { address: "100.64.0.50/24", gateway: "100.64.0.1" } }];
+  const unnamed = await joined(t, { nics: nics(DEFAULT_MAC) }, disc(STATIC, ""));
+  const parent = loopsOnNode(t, { ...diskOf(unnamed.node), nics: nics(DEFAULT_MAC), running: true }, LEASED);
+  await parent.settle();
+  assert.match(parent.node.config, new RegExp(`hostname: ${GENERATED}`));
+
+  const machine = { uuid: DEFAULT_UUID.replace(/..$/, "09"), nics: nics(OTHER_MAC) };
+  const clone = await joined(t, { ...diskOf(parent.node), ...machine }, null);
+  const named = { "meta-data": "instance-id: two\nlocal-hostname: node-2" };
+  const { node, settle } = loopsOnNode(t, { ...diskOf(clone.node), ...machine }, named);
+  await settle();
+  assert.equal(node.hostname, GENERATED);
+});
+
+test("an adopted node's NIC that comes late keeps its lease", async (t) => {
+  const nics = SECOND_LEASE.map((nic, index) => ({ ...nic, lease: { address: `100.64.${index}.50/24` } }));
+  const documents = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
+  const options = { stateConfig: baseConfig({ documents }), platform: "metal", nics: nics.slice(0, 1) };
+  const both = `eth0: {match: {macaddress: "${DEFAULT_MAC}"}, dhcp4: true}, ${WITH_DHCP.slice(STATIC.length + 2)}`;
+  const { node, clock, settle } = loopsOnNode(t, options, disc(both));
+  await clock.advance(2000);
+  const release = node.store.addressSpec.holdEvents();
+  node.addNic(nics[1]);
+  const counts = new Set();
+  node.on("network", () => counts.add(node.addresses("eth1").length));
+  await clock.advance(100);
+  release();
+  assert.deepEqual([(await settle()).state, [...counts]], ["applied", [1]]);
+});
+
+test("a change that is overwritten in a release, just before a reboot, is warned of after it", async (t) => {
+  const { node, api, clock } = await joined(t);
+  const release = baseConfig({ documents: inMode("release") });
+  api.beforeNext("ApplyConfiguration", () => {
+    node.applyAsUser(release.replace("    nodeLabels:\n", "$&        blue: team\n"));
+    node.once("saved", () => node.setStage("rebooting"));
+  });
+  node.applyAsUser(release);
+  await clock.advance(2000);
+  assert.doesNotMatch(node.stateConfig, /blue: team/);
+  const { warnings } = await loopsOnNode(t, diskOf(node), disc()).settle();
+  assert.match(warnings.join("\n"), /before the last reboot/);
 });

@@ -7,7 +7,7 @@ import { firstConfigStep } from "./holders/first-config.ts";
 import type { KernelStep } from "./holders/kernel.ts";
 import { kernelStep } from "./holders/kernel.ts";
 import { metaNetworkStep } from "./holders/meta-network.ts";
-import { recordStep } from "./holders/record.ts";
+import { notesStep, recordStep } from "./holders/record.ts";
 import type { Step, StepInput } from "./holders/step.ts";
 import type { Memory } from "./memory.ts";
 import type { Facts } from "./observe/facts.ts";
@@ -29,13 +29,20 @@ export interface Steps {
 export function scheduleSteps(facts: Facts, roles: Roles, planned: Result<NodePlan>): Steps {
   const step = facts.hasConfig ? configStep(facts, roles.config, planned) : firstConfigStep(facts, roles.config);
   const config: ConfigStep = lastFailureOf(facts.memory, step.action) ? { ...step, progress: "failing" } : step;
-  if (!planned.ok) return { config, network: {}, kernel: {}, record: {} };
+  if (!planned.ok) return { config, network: {}, kernel: {}, record: notesStep(facts, roles.record) };
 
   const input = { ...facts, plan: planned.value };
-  const next = afterHandOver(afterFirstWrite(roles, facts, config), facts, config);
+  const next = onceDecided(afterHandOver(afterFirstWrite(roles, facts, config), facts, config), facts);
   const network = metaNetworkStep(input, next.network, config.progress);
   const kernel = kernelStep(input, next.kernel, config.progress);
-  return { config, network, kernel, record: recordStep(input, recordLast(next.record, input, network)) };
+  const role = recordLast(next.record, input, network);
+  const record = role === "freeze" ? notesStep(facts, roles.record) : recordStep(input, role);
+  return { config, network, kernel, record };
+}
+
+/** META stays as it is while it is open whether the node is a member, or adopted and with which leases. */
+function onceDecided(roles: Roles, facts: Facts): Roles {
+  return isUndecided(facts) ? { ...roles, network: "freeze", record: "freeze" } : roles;
 }
 
 /**
@@ -58,11 +65,9 @@ function afterHandOver(roles: Roles, { hasConfig, concurrentWrites }: Facts, con
 /** The record says why the other holders may remove an item, so it changes after them. */
 function recordLast(role: Role, input: StepInput, network: Step): Role {
   const { snapshot, memory } = input;
-  if (isUndecided(input)) return "freeze";
   return (isOurMetaNetwork(snapshot.meta?.network) ? network.action : isUnderWay(network, memory)) ? "freeze" : role;
 }
 
-/** The record stays as it is while it is open whether the node is a member, or adopted and with which leases. */
 export function isUndecided(facts: Facts): boolean {
   const { standing, member } = facts.identity.record;
   const isOpen = standing === "unconfirmed" || member?.isAdopted === true || isAboutToForget(facts);

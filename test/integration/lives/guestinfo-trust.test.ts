@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { patchConfig } from "../../fakes/machined/patch.ts";
 import { deployStates, sendPackage } from "../../fakes/vmware/customization.ts";
 import { custCfg, packageOf } from "../../generators/packages.ts";
 import { joinedNode, lives, newNode, settings } from "./life.ts";
@@ -114,7 +115,12 @@ lives("guestinfo that a pod wrote", (test) => {
   test("it is ignored after a boot that a staged change put under report-only", async (t) => {
     const life = await memberFrom(t, "guestinfo.metadata");
     const { config } = life.node;
-    life.node.patchAsUser(settings("MODE=report-only"), "staged");
+    // Only a reader of YAML sees the mode here.
+    const staged = patchConfig(config, settings("MODE=report-only"));
+    life.node.applyAsUser(
+      staged.replace(/GUEST_AGENT_MODE=report-only/, '"GUEST_AGENT_MODE=report\\x2donly"'),
+      "staged",
+    );
     await life.goDown();
     await life.reboot();
     metadata.put(life, BY_A_POD);

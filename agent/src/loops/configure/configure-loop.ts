@@ -1,5 +1,6 @@
 import { type BackOff, backOffMs } from "../../model/back-off.ts";
 import { describeError } from "../../model/error.ts";
+import { memoize } from "../../model/memoize.ts";
 import { type ConfigureOutcome, STARTING } from "../../model/outcome.ts";
 import { keepIfSame } from "../../model/same.ts";
 import { type ConfigState, versionsOf } from "../../model/snapshot.ts";
@@ -58,6 +59,14 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
   let faults = 0;
   const policy = new Cell(sourcePolicyOf(loop.node.current, memory.current));
 
+  /** A config other than the running one, with its settings. */
+  const parsed = memoize(({ text }: { readonly text: string }, _: undefined) => {
+    const { config: active } = loop.node.current;
+    const read = readConfig(text, active?.ok ? active.value : undefined);
+    const config = read.ok ? read.value : undefined;
+    return { text, config, settings: settingsUnder(config, loop.environment).settings };
+  });
+
   function readInputs(): Inputs {
     const { identity, sha256 } = loop;
     const node = loop.node.current;
@@ -67,12 +76,15 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
     const offeredConfigs = mayRecover
       ? [...(pushedData ?? []), ...(userData ?? [])].flatMap((found) => configIn(found, loop.environment) ?? [])
       : undefined;
+    const atShutdown = loop.atShutdown.current;
+    const saved = atShutdown && node.snapshot?.config.persistent;
     return {
       node,
       metadata: accepted,
       pushed,
       offeredConfigs,
-      atShutdown: loop.atShutdown.current,
+      atShutdown,
+      savedSettings: saved && parsed(saved, undefined).settings,
       concurrentWrites,
       identity,
       outcome: outcome.current,
@@ -117,17 +129,11 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
   async function review(state: ConfigState): Promise<ActionResult> {
     const found = await checkConcurrentWrites(loop, state, signal);
     if (found === undefined) return {};
-    const { config: active } = loop.node.current;
-    const parse = (text: string) => {
-      const read = readConfig(text, active?.ok ? active.value : undefined);
-      const config = read.ok ? read.value : undefined;
-      return { text, config, settings: settingsUnder(config, loop.environment).settings };
-    };
     concurrentWrites = {
       ...found,
       versions: versionsOf(state),
       erased: found.erased === undefined ? undefined : { text: found.erased },
-      lost: found.lost === undefined ? undefined : parse(found.lost),
+      lost: found.lost === undefined ? undefined : parsed({ text: found.lost }, undefined),
     };
     return {};
   }

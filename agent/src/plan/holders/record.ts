@@ -2,15 +2,15 @@ import { same } from "../../model/same.ts";
 import { isGoingDown } from "../../model/snapshot.ts";
 import { isNothing, isSameNetwork } from "../../model/wanted.ts";
 import type { Facts } from "../observe/facts.ts";
+import { withModeInForce } from "../observe/identity.ts";
 import { recordValue } from "../record/meta-record.ts";
 import type { NodeRecord } from "../record/record.ts";
-import type { Role } from "../roles.ts";
+import { AIMS, type Role } from "../roles.ts";
 import type { Step, StepInput } from "./step.ts";
 import { metaWrite } from "./step.ts";
 
 /** The record in META as a holder. */
-export function recordStep(input: StepInput, role: Role): Step {
-  if (role === "freeze") return {};
+export function recordStep(input: StepInput, role: Exclude<Role, "freeze">): Step {
   const { plan, slot } = input;
   const record = role === "maintain" && isWorthStoring(plan.record, input) ? withNotes(plan.record, input) : undefined;
   if (slot.key === undefined) return { obstacle: record && slot.obstacle };
@@ -23,11 +23,15 @@ export function recordStep(input: StepInput, role: Role): Step {
   return { ...step, ...metaWrite(input, "record", slot.key, undefined, []) };
 }
 
-/** With no plan to go by, the record stays as it is. But the shutdown's digests must go before pods can run. */
-export function expiryStep(facts: Facts, role: Role): Step {
+/**
+ * While the rest of the record has to stay as it is, its notes for the next boot still change. The last boot's must go
+ * before pods can run, and this boot's cannot wait.
+ */
+export function notesStep(facts: Facts, role: Role): Step {
   const { key, record } = facts.slot;
-  if (role !== "maintain" || key === undefined || record?.shutdown === undefined) return {};
-  return metaWrite(facts, "record", key, recordValue({ ...record, shutdown: undefined }), []);
+  if (role !== "maintain" || key === undefined || record === undefined) return {};
+  const next = withNotes(record, facts);
+  return same(next, record) ? {} : metaWrite(facts, "record", key, recordValue(next), []);
 }
 
 /** A record with no network is still stored on a node with a config, as it says whether that is new or a member. */
@@ -36,13 +40,13 @@ function isWorthStoring(record: NodeRecord, { aim, hasConfig }: StepInput): bool
 }
 
 /** The record with what this boot has to tell the next one. */
-function withNotes(record: NodeRecord, { inputs, snapshot }: StepInput): NodeRecord {
+function withNotes(record: NodeRecord, { inputs, snapshot, settings }: Facts): NodeRecord {
   const { lost, erased, warnings = [] } = inputs.concurrentWrites ?? {};
   // A warning that comes on the way down would be gone before anyone could read it.
   const hasLostChange =
     lost !== undefined || erased !== undefined || (isGoingDown(snapshot.stage) && warnings.length > 0);
   // A boot under report-only could not take the digests off the record before its pods run.
-  const mayOutliveBoot = inputs.atShutdown && snapshot.config.persistent?.text.includes("MODE=report-only");
-  const shutdown = record.member && !mayOutliveBoot ? inputs.atShutdown : undefined;
+  const { mode } = withModeInForce(inputs.savedSettings ?? settings, record, false);
+  const shutdown = record.member && !AIMS[mode].isDryRun ? inputs.atShutdown : undefined;
   return { ...record, shutdown, hasLostChange: hasLostChange || undefined };
 }

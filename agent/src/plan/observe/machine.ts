@@ -93,7 +93,11 @@ export function liveNetworkOf(
   return { addresses, defaultRoutes, hasVip: vips.length > 0 };
 }
 
-export function leasesOf(snapshot: Snapshot): Lease[] {
+export function leasesOf(snapshot: Snapshot): readonly Lease[] {
+  return leasesIn(snapshot, undefined);
+}
+
+const leasesIn = memoize((snapshot: Snapshot, _: undefined): Lease[] => {
   const [operators, { addressSpecs }] = [operatorsOf(snapshot), snapshot];
   const clients = new Map(operators.filter(({ kind }) => kind === "dhcp4").map(({ link, layer }) => [link, layer]));
   return addressSpecs
@@ -103,7 +107,7 @@ export function leasesOf(snapshot: Snapshot): Lease[] {
     )
     .map(({ link, address }) => ({ link, ip: ipOf(address), isDefault: clients.get(link) === "default" }))
     .filter(({ ip }) => !operators.some(({ vip }) => vip === ip));
-}
+});
 
 export function defaultLeases(snapshot: Snapshot): Lease[] {
   return leasesOf(snapshot).filter(({ isDefault }) => isDefault);

@@ -3,6 +3,7 @@ import { keepIfSame, same } from "../../model/same.ts";
 import type { Snapshot } from "../../model/snapshot.ts";
 import type { Inputs } from "../inputs.ts";
 import { hasMainDocument } from "../ledger/ownership.ts";
+import { isStableName } from "../machine.ts";
 import type { Memory } from "../memory.ts";
 import type { NodeRecord } from "../record/record.ts";
 import { AIMS } from "../roles.ts";
@@ -118,5 +119,7 @@ function isStillItsParent(
   const name = parent?.wanted.hostname ?? parent?.member?.hostname;
   // After our write, the new config and the new name reach us in either order.
   if (name === undefined || configured?.isUsers || ![shownName, configured?.name].includes(name)) return false;
-  return ownName === undefined ? isSearching || parent?.wanted.hostname !== undefined : ownName !== name;
+  if (ownName !== undefined) return ownName !== name;
+  // Talos derives a stable name from the disk, so a clone has it with or without our entry.
+  return isSearching || (parent?.wanted.hostname !== undefined && !isStableName(name));
 }
