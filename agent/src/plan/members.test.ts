@@ -294,3 +294,14 @@ test("a change that is overwritten in a release, just before a reboot, is warned
   const { warnings } = await loopsOnNode(t, diskOf(node), disc()).settle();
   assert.match(warnings.join("\n"), /before the last reboot/);
 });
+
+test("a clone that keep-config cannot name is a member all the same, and a release leaves it its address", async (t) => {
+  const parent = await joined(t, { config: baseConfig({ documents: inMode("keep-config") }) });
+  const machine = { uuid: DEFAULT_UUID.replace(/..$/, "09"), nics: [{ name: "eth0", mac: OTHER_MAC }] };
+  const own = disc(STATIC.replace(DEFAULT_MAC, OTHER_MAC).replace(IP, "192.0.2.22"), "local-hostname: node-2");
+  const { node, settle } = await joined(t, { ...diskOf(parent.node), ...machine }, own);
+  assert.match(node.meta.get(0x0e), /"standing":"member"/);
+  node.applyAsUser(baseConfig({ documents: inMode("release") }));
+  await settle();
+  assert.deepEqual(identityOf(node), ["node-2", "192.0.2.22"]);
+});

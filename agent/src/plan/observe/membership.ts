@@ -42,14 +42,17 @@ export interface Sighting {
   readonly isUnmanaged: boolean;
 }
 
-/** Begins the membership once the kubelet has run, and keeps it up to date. */
-export function withMembership(record: NodeRecord, seen: Sighting): NodeRecord {
+/**
+ * Begins the membership once the kubelet has run, and keeps it up to date. While a clone has its parent's name, it
+ * stays open what the clone has joined with.
+ */
+export function withMembership(record: NodeRecord, seen: Sighting, hasParentsName: boolean): NodeRecord {
   const begins = seen.hasJoined && record.standing === "new";
   const isAdopted = (seen.isUnmanaged && record.wanted.links.length === 0) || undefined;
   const member = record.member ?? (begins ? { nodeIps: [], isAdopted } : undefined);
   if (member === undefined) return record;
   const joined: NodeRecord = { ...record, standing: "member", hasRunPods: true, member };
-  if (seen.doubtfulUntil !== undefined) return keepIfSame(record, joined);
+  if (seen.doubtfulUntil !== undefined || hasParentsName) return keepIfSame(record, joined);
   const next = { ...member, ...joinedName(member, record, seen), nodeIps: joinedIps(member, record, seen) };
   const isJoining = (begins || seen.isNewMember) && member.hostname === undefined && !seen.isUnmanaged;
   return keepIfSame(record, { ...joined, ...(isJoining && asAdditions(seen)), member: next });

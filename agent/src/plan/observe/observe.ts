@@ -46,10 +46,11 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const sighting = sightingOf({ ...chosen, inputs, snapshot, machine, aim, memory: boot, now }, identified.record);
   const retriedUntil = metadata?.unreadable && !metadata.intent ? boot.startedAt + UNREADABLE_PATIENCE_MS : undefined;
   const isSearching = metadata === undefined || now < (retriedUntil ?? 0);
-  const mayRename = !aim.isDryRun;
-  const hasJoined =
-    sighting.hasJoined && !(mayRename && isStillItsParent(parent, sighting, metadata?.intent?.hostname, isSearching));
-  const record = withMembership(identified.record, { ...sighting, hasJoined });
+  const ownName = metadata?.intent?.hostname;
+  const hasParentsName = !aim.isDryRun && isStillItsParent(parent, sighting, ownName, isSearching);
+  // A member takes no new name, so such a clone becomes one only once its own is on record.
+  const awaitsName = hasParentsName && (isSearching || identified.record.offeredName !== ownName);
+  const record = awaitsName ? identified.record : withMembership(identified.record, sighting, hasParentsName);
   const identity = { ...identified, record, parent };
 
   const known = { inputs, snapshot, machine, config, hasConfig, settings, aim, identity, slot, now };
