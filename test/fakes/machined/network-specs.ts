@@ -45,6 +45,8 @@ export interface NetworkInputs {
   nics: FakeNic[];
   foreignLinks: ForeignLink[];
   platform?: PlatformNetwork;
+  /** That of the last pass in this boot. */
+  defaultAddress?: string;
   heldVips: Set<string>;
 }
 
@@ -59,6 +61,8 @@ export class NetworkSpecs {
   /** The names under which the platform lists links. */
   readonly platformLinks: string[] = [];
   hostname: { name: string; layer: Layer } | undefined;
+  /** Talos makes a name from this address, and keeps to it for as long as the node has it. */
+  defaultAddress: string | undefined;
   /** What each layer asks for before they are merged, by its id in the namespace `network-config`. */
   readonly layeredNames = new Map<string, { name: string; layer: Layer }>();
   readonly layeredAddresses = new Map<string, { linkName: string; address: string; layer: Layer }>();
@@ -317,7 +321,9 @@ export class NetworkSpecs {
     const machine = config?.v1alpha1?.machine;
     const [named] = ofKind(config, "HostnameConfig");
     const [resolver] = ofKind(config, "ResolverConfig");
-    const first = [...this.addresses.values()].find(({ link }) => link !== "lo")?.address.split("/")[0];
+    const own = [...this.addresses.values()].filter(({ link }) => link !== "lo").map(({ address }) => address);
+    this.defaultAddress = own.find((address) => address === this.#in.defaultAddress) ?? own[0];
+    const first = this.defaultAddress?.split("/")[0];
     if (named?.auto === "stable" || machine?.features?.stableHostname) this.#name("talos-k3x-9fq", "default");
     else if (first && config && named?.auto !== "off") this.#name(`talos-${first.replace(/[.:]/g, "-")}`, "default");
     this.#name(named?.hostname ?? machine?.network?.hostname, "configuration");

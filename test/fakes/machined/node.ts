@@ -100,6 +100,7 @@ export class FakeNode extends EventEmitter<Events> {
   #metaNetwork: PlatformNetwork | undefined;
   #cancelRoutes: (() => void) | undefined;
   #heldVips = new Set<string>();
+  #defaultAddress: string | undefined;
   #statusesLag = false;
   #cancelRollback: (() => void) | undefined;
   #cancelWayDown: (() => void) | undefined;
@@ -195,6 +196,7 @@ export class FakeNode extends EventEmitter<Events> {
     this.nodeIps = [];
     this.nodeName = undefined;
     this.#heldVips.clear();
+    this.#defaultAddress = undefined;
     this.setStage("booting");
     this.announceMaintenance(this.#maintenanceAddress);
     this.store.platform.set("platformmetadata", { platform: this.platform });
@@ -361,7 +363,9 @@ export class FakeNode extends EventEmitter<Events> {
       config: this.#active,
       platform: this.platform === "metal" ? this.#metaNetwork : this.options.platformNetwork,
       heldVips: this.#heldVips,
+      defaultAddress: this.#defaultAddress,
     });
+    this.#defaultAddress = specs.defaultAddress;
     this.specs = specs;
     publishSpecs(this.store, specs);
     for (let again = true; again; ) {
