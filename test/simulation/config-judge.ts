@@ -60,6 +60,10 @@ export class ConfigJudge {
   /** The agent was away while the write that overwrote the user's config was open. */
   #mayBeUnchecked = false;
   #refused = false;
+  /** The user has written since the agent read, and the agent's write has the very same text. */
+  #isOrderInDoubt = false;
+  /** The user's count when they last wrote each text. */
+  readonly #userWrote = new Map<string, number>();
   /** Each warning that is owed, and whether the agent was away while the write that caused it was open. */
   readonly #owedWarnings = new Map<RegExp, boolean>();
 
@@ -119,6 +123,7 @@ export class ConfigJudge {
 
   userWrites(text: string, mode: Apply["mode"], isPatch: boolean): void {
     const write = { text, serial: ++this.#serial };
+    this.#userWrote.set(text, write.serial);
     if (mode !== "try") [this.#staged, this.#isUnsaved] = [mode === "staged" ? write : undefined, false];
     if (mode === "try" || mode === "staged") this.#provisional.set(text, { ...write, mode });
     else {
@@ -134,6 +139,7 @@ export class ConfigJudge {
     this.#written = text;
     const seen = Math.min(...(this.#readBefore.get(text) ?? []));
     this.#raced ||= seen < this.#serial;
+    this.#isOrderInDoubt = (this.#userWrote.get(text) ?? 0) > seen;
     if (seen < this.#applied.serial) this.#findings.crossed.add(this.#applied);
     // Staging a change cancels the rollback of a try, which is then the config that a repair builds on.
     const tried = this.isTrying(running) ? this.#provisional.get(running) : undefined;
@@ -199,7 +205,7 @@ export class ConfigJudge {
       this.#overwritten = false;
     }
     // Put back without the agent's entries, a config can equal the user's next, and the order of the writes is in doubt.
-    const warning = this.#refused ? /was overwritten|changed twice/ : /was overwritten/;
+    const warning = this.#isOrderInDoubt ? /was overwritten|changed twice/ : /was overwritten/;
     if (this.#overwritten && (isPending || this.#refused)) this.#owedWarnings.set(warning, this.#mayBeUnchecked);
     else if (this.#overwritten) this.#findings.violate("config kept", "an overwritten config was not put back");
     if (isTrying && running === this.#stuckTry) this.#excuse("a change crossed the second staging");
