@@ -305,3 +305,23 @@ test("a clone that keep-config cannot name is a member all the same, and a relea
   await settle();
   assert.deepEqual(identityOf(node), ["node-2", "192.0.2.22"]);
 });
+
+test("a pin on a lease stays while its NIC is late, and follows a new lease while another NIC is", async (t) => {
+  const nics = SECOND_LEASE.map((nic, index) => ({
+    ...nic,
+    lease: { address: `100.64.${index}.50/24`, gateway: `100.64.${index}.1` },
+  }));
+  const client = (mac, metric) =>
+    `{match: {macaddress: "${mac}"}, dhcp4: true, dhcp4-overrides: {route-metric: ${metric}}}`;
+  const files = disc(`eth0: ${client(DEFAULT_MAC, 200)}, eth1: ${client(OTHER_MAC, 100)}`);
+  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
+  const first = await joined(t, { config, nics }, files);
+  const pinsWith = async (present) => {
+    const { node, clock } = loopsOnNode(t, { ...diskOf(first.node), nics: present }, files);
+    await clock.advance(120_000);
+    return node.pins;
+  };
+  assert.deepEqual(await pinsWith([nics[0]]), ["100.64.1.50/32"]);
+  const renewed = { ...nics[1], lease: { ...nics[1].lease, address: "100.64.1.60/24" } };
+  assert.deepEqual(await pinsWith([renewed]), ["100.64.1.60/32"]);
+});

@@ -10,6 +10,7 @@ import type { Lease } from "../machine.ts";
 import { choosePins, losesLease } from "../network/node-ip.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import { planLinks } from "../network/plan-links.ts";
+import { presentNics } from "../record/known-nics.ts";
 import { clusterFamilies, configuredNodeSubnets } from "../render/node-settings.ts";
 import { addedClients, linksWithClients, startingClients } from "./added-clients.ts";
 import { isHandedOver } from "./essentials.ts";
@@ -119,6 +120,7 @@ export function planAroundNodeIp(
     earlier: [...staticAddresses(parent?.wanted.links ?? []), ...recorded],
     mayHaveJoined: record.standing !== "new",
     awaitsLease: input.awaitsLease || startingClients(planned, input).length > 0,
+    lacksNic: presentNics(machine.links).length < network.links.filter(({ kind }) => kind === "ethernet").length,
   });
   return { ...result, pins, pinReasons: reasons };
 }

@@ -1,6 +1,7 @@
-import { type Family, familyOf, type Ip, ipOf } from "../../model/address.ts";
+import { contains, type Family, familyOf, type Ip, ipOf } from "../../model/address.ts";
 import type { Intent } from "../../model/intent.ts";
 import { staticAddresses } from "../../model/link-graph.ts";
+import type { ReportedAddress } from "../../model/report.ts";
 import { type Item, item, type Reasons } from "../items.ts";
 import { type DefaultRoute, isDefaultRoute, type LiveNetwork } from "../machine.ts";
 import { userLinkOf } from "../user/left-alone.ts";
@@ -19,6 +20,8 @@ export interface PinInput {
   readonly mayHaveJoined: boolean;
   /** A pinned lease may be on its way. */
   readonly awaitsLease?: boolean;
+  /** The machine has fewer NICs than the metadata sets up. */
+  readonly lacksNic?: boolean;
 }
 
 export interface Pins {
@@ -50,7 +53,8 @@ export function choosePins(input: PinInput): Pins {
     const isUp = addresses.some(({ ip }) => ip === current);
     const isStatic =
       current !== undefined && (expected.includes(current) || planned.configParts.user.addresses.has(current));
-    if (current !== undefined && (isUp || ((isStatic || input.awaitsLease) && input.mayHaveJoined))) return current;
+    const mayReturn = isStatic || input.awaitsLease || (current !== undefined && mayBeOnAbsentNic(current, input));
+    if (current !== undefined && (isUp || (mayReturn && input.mayHaveJoined))) return current;
     // A lease that has yet to come back is no reason to move the pin to some other NIC.
     const lease = isStatic ? undefined : current;
     return bestAddress(family, { ...input, live: { ...input.live, addresses } }, lease !== undefined) ?? lease ?? [];
@@ -64,6 +68,12 @@ export function choosePins(input: PinInput): Pins {
       reasons.set(item.pin(ip), "the node no longer has that address");
   }
   return { pins, reasons };
+}
+
+/** A lease stays pinned while a NIC is missing, unless another lease of its subnet has taken its place. */
+function mayBeOnAbsentNic(lease: Ip, { lacksNic, live }: PinInput): boolean {
+  const replaces = ({ ip, prefix, origin }: ReportedAddress) => origin === "dhcp" && contains(`${ip}/${prefix}`, lease);
+  return lacksNic === true && !live.addresses.some(replaces);
 }
 
 /** The node's own address on the link with the best default route. Undefined while that link has none yet. */

@@ -28,6 +28,11 @@ function recordedNic(link: LinkStatus): RecordedNic | undefined {
   return mac === undefined ? undefined : { name: link.name, mac, driver: link.driver, altNames, lacksPermanentMac };
 }
 
+/** The NICs among the result of `withAbsentNics` that the machine has now. */
+export function presentNics(links: readonly LinkStatus[]): LinkStatus[] {
+  return links.filter((link) => isPhysical(link) && link.index >= 0);
+}
+
 /** The machine's links, and one for each known NIC that is absent. Those have a negative index. */
 export function withAbsentNics(links: readonly LinkStatus[], nics: readonly RecordedNic[]): LinkStatus[] {
   const macs = new Set(links.filter(isPhysical).map(ownMac));
