@@ -2,7 +2,7 @@ import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
 import { startSeedServer } from "../../fakes/seed-server.ts";
-import { firstBoot, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
+import { firstBoot, installedNode, lives, newNode, RECORD, settings } from "./life.ts";
 import { ADDRESS, itemsWith, KINDS, LEASED, NICS, OTHER_NICS, OTHER_UUID } from "./networks.ts";
 import { filesFor, memberFrom, SOURCES } from "./sources.ts";
 
@@ -72,7 +72,7 @@ lives("a clone", (test) => {
   });
 
   test("one of a member that had no metadata takes its own name", async (t) => {
-    const life = await joinedNode(t, { kind: LEASED });
+    const life = await installedNode(t, { kind: LEASED });
     life.insert(filesFor(ITS_OWN));
     await life.reboot(CLONE);
     life.assertInForce(itemsWith(NEW, "other"));
@@ -80,7 +80,7 @@ lives("a clone", (test) => {
 
   for (const platform of ["nocloud", "metal"]) {
     test(`on ${platform} one whose kubelet starts before the agent takes its own name, and keeps it`, async (t) => {
-      const life = await joinedNode(t, { platform });
+      const life = await installedNode(t, { platform });
       life.insert(filesFor(ITS_OWN));
       await life.reboot({ ...CLONE, running: true });
       life.assertInForce(itemsWith(NEW, "other"));
@@ -91,7 +91,7 @@ lives("a clone", (test) => {
 
   test("one that keeps the name which its parent's user gave is a member once its kubelet has run", async (t) => {
     const config = baseConfig().replace("auto: stable", "hostname: mine");
-    const life = await joinedNode(t, { config, kind: { ...KINDS.nic, items: itemsWith(ADDRESS, "mine") } });
+    const life = await installedNode(t, { config, kind: { ...KINDS.nic, items: itemsWith(ADDRESS, "mine") } });
     life.insert(filesFor(ITS_OWN));
     await life.reboot(CLONE);
     life.eject();
@@ -101,7 +101,7 @@ lives("a clone", (test) => {
   });
 
   test("one whose metadata comes only at its second boot is still new", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.eject();
     await life.boot(CLONE);
     await life.settle();
@@ -111,21 +111,21 @@ lives("a clone", (test) => {
   });
 
   test("a machine with no UUID is one if it has other MACs and metadata for another machine", async (t) => {
-    const life = await joinedNode(t, { uuid: null });
+    const life = await installedNode(t, { uuid: null });
     life.insert(filesFor(ITS_OWN));
     await life.reboot({ nics: OTHER_NICS });
     life.assertInForce(itemsWith(NEW, "other"));
   });
 
   test("a machine that has its recorded UUID is none, whatever its MACs and metadata", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert(filesFor(ITS_OWN));
     await life.reboot({ nics: OTHER_NICS });
     life.assertInForce(itemsWith(NEW, "node-1"));
   });
 
   test("a restore is none, though a tenant's disk names another machine", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.eject();
     SOURCES["a disk"].put(life, { ...ITS_OWN, nics: NICS });
     await life.reboot({ uuid: OTHER_UUID });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
-import { document, interfaces, joinedNode, lives, newNode, settings } from "./life.ts";
+import { document, installedNode, interfaces, joinedNode, lives, newNode, settings } from "./life.ts";
 import {
   ADDRESS,
   discOf,
@@ -56,7 +56,7 @@ lives("everyday events", (test) => {
     });
 
     test(`on ${platform} a reset node with no disc is reachable, and has its name when it joins again`, async (t) => {
-      const life = await joinedNode(t, { platform });
+      const life = await installedNode(t, { platform });
       life.eject();
       life.node.stateConfig = undefined;
       await life.boot({ config: undefined });
@@ -67,7 +67,7 @@ lives("everyday events", (test) => {
     });
 
     test(`on ${platform} a reset node takes the name and address of its new metadata`, async (t) => {
-      const life = await joinedNode(t, { platform });
+      const life = await installedNode(t, { platform });
       life.insert(KINDS.nic.discWith(ipv4(NEW), "other"));
       life.node.stateConfig = undefined;
       await life.reboot();
@@ -86,8 +86,8 @@ lives("everyday events", (test) => {
     });
 
     test(`on ${platform} an old copy of the node's own config does not bring an old address back`, async (t) => {
-      const life = await joinedNode(t, { platform });
-      const old = life.node.config;
+      const life = await installedNode(t, { platform });
+      const old = life.node.stateConfig;
       life.insert(KINDS.nic.discWith(ipv4(NEW)));
       await life.reboot();
       await life.apply(old);
@@ -141,7 +141,7 @@ lives("everyday events", (test) => {
   });
 
   test("a storage NIC that is gone at boot is degraded, and a whole config still gets the rest back", async (t) => {
-    const life = await joinedNode(t, { kind: WITH_STORAGE });
+    const life = await installedNode(t, { kind: WITH_STORAGE });
     await life.boot({ nics: [NICS[0]] });
     await life.catchUp();
     life.node.finishBoot();
@@ -151,7 +151,7 @@ lives("everyday events", (test) => {
   });
 
   test("a bond with one member gone keeps its address through a whole config", async (t) => {
-    const life = await joinedNode(t, { kind: KINDS.bond });
+    const life = await installedNode(t, { kind: KINDS.bond });
     life.eject();
     await life.reboot({ nics: NICS.slice(1) });
     await life.apply(life.userConfig);
@@ -159,7 +159,7 @@ lives("everyday events", (test) => {
   });
 
   test("a whole config is repaired though this boot's metadata was refused", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert(KINDS.nic.discWith(ipv4("192.0.2.300/24")));
     await life.reboot();
     life.node.applyAsUser(life.userConfig);
@@ -169,7 +169,7 @@ lives("everyday events", (test) => {
 
   test("a new NIC that takes the name in the metadata does not take the address", async (t) => {
     const kind = { ...KINDS.nic, disc: discOf({ ethernets: { eth0: ipv4() } }) };
-    const life = await joinedNode(t, { kind, nics: [NICS[0]] });
+    const life = await installedNode(t, { kind, nics: [NICS[0]] });
     life.eject();
     await life.reboot({
       nics: [
@@ -181,7 +181,7 @@ lives("everyday events", (test) => {
   });
 
   test("metadata with only name servers states no links, and takes no address", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     const network = "version: 1\nconfig:\n- {type: nameserver, address: [192.0.2.53]}\n";
     life.insert({ ...life.kind.disc, "network-config": network });
     await life.reboot();
@@ -229,7 +229,7 @@ lives("everyday events", (test) => {
   });
 
   test("an upgrade through every version, with configs of each, keeps the name and address", async (t) => {
-    const life = await joinedNode(t, { version: "v1.10.9" });
+    const life = await installedNode(t, { version: "v1.10.9" });
     life.eject();
     for (const version of ["v1.12.6", "v1.14.0"]) {
       await life.reboot({ version });

@@ -59,6 +59,7 @@ class Life {
   /** The ESXi stand-in, while the machine is on one. */
   host = undefined;
   #agents = [];
+  #earlierLog = "";
   #byUser = false;
 
   constructor(rig, kind, agentOptions) {
@@ -100,7 +101,18 @@ class Life {
 
   /** Of every run of the agent. */
   get log() {
-    return this.#agents.map(({ log }) => log).join("");
+    return this.#earlierLog + this.#agents.map(({ log }) => log).join("");
+  }
+
+  /** Gives this machine the disk and the past of `other`, which is off. */
+  continueFrom(other) {
+    const { node } = this;
+    node.stateConfig = other.node.stateConfig;
+    for (const [key, value] of other.node.meta) node.meta.set(key, value);
+    for (const list of ["calls", "applies", "metaWrites"]) node[list].push(...other.node[list]);
+    node.kubeletRestarts = other.node.kubeletRestarts;
+    this.everInForce = new Set(other.everInForce);
+    this.#earlierLog = other.log;
   }
 
   get status() {
@@ -358,4 +370,23 @@ export async function firstBoot(life) {
 
 export async function joinedNode(t, options) {
   return firstBoot(await newNode(t, options));
+}
+
+const firstLives = new Map();
+
+/**
+ * A `joinedNode` that has lost power, for a test that goes on with `boot` or `reboot`. A start of the agent is most of
+ * what a test costs, so tests with the same options share one first boot.
+ */
+export async function installedNode(t, options = {}) {
+  const key = JSON.stringify({ kind: KINDS.nic, ...options });
+  const liveOnce = async () => {
+    const first = await joinedNode(t, options);
+    await first.agent.kill();
+    return first;
+  };
+  if (!firstLives.has(key)) firstLives.set(key, liveOnce());
+  const [first, life] = await Promise.all([firstLives.get(key), newNode(t, options)]);
+  life.continueFrom(first);
+  return life;
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { joinedNode, lives } from "./life.ts";
+import { installedNode, joinedNode, lives } from "./life.ts";
 import {
   ADDRESS,
   discOf,
@@ -27,7 +27,7 @@ lives("machines that change", (test) => {
     const item = name === "dhcp" ? "DHCP" : kind.address;
 
     test(`${name}: new metadata takes the old address away, and the log says why`, async (t) => {
-      const life = await joinedNode(t, { kind });
+      const life = await installedNode(t, { kind });
       life.insert(kind.discWith(ipv4(NEW)));
       await life.reboot();
       life.assertInForce(moved(kind, "node-1"));
@@ -36,7 +36,7 @@ lives("machines that change", (test) => {
     });
 
     test(`${name}: a restore with a new UUID, the same MACs and no disc keeps everything`, async (t) => {
-      const life = await joinedNode(t, { kind });
+      const life = await installedNode(t, { kind });
       life.eject();
       await life.reboot({ uuid: OTHER_UUID });
       life.assertUnharmed();
@@ -46,7 +46,7 @@ lives("machines that change", (test) => {
     });
 
     test(`${name}: a clone with new MACs and no disc keeps neither address nor name`, async (t) => {
-      const life = await joinedNode(t, { kind });
+      const life = await installedNode(t, { kind });
       life.eject();
       await life.reboot({ uuid: OTHER_UUID, nics: OTHER_NICS });
       life.assertInForce([]);
@@ -55,7 +55,7 @@ lives("machines that change", (test) => {
     });
 
     test(`${name}: replaced NICs are degraded until metadata says where the address goes`, async (t) => {
-      const life = await joinedNode(t, { kind });
+      const life = await installedNode(t, { kind });
       life.eject();
       await life.reboot({ nics: OTHER_NICS });
       life.assertState("degraded", new RegExp(NICS[0].mac));
@@ -68,13 +68,13 @@ lives("machines that change", (test) => {
   }
 
   test("a restore with its disc keeps everything", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     await life.reboot({ uuid: OTHER_UUID });
     life.assertUnharmed();
   });
 
   test("a restored node whose NICs are replaced later is no clone", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.eject();
     await life.reboot({ uuid: OTHER_UUID });
     await life.reboot({ nics: OTHER_NICS });
@@ -83,7 +83,7 @@ lives("machines that change", (test) => {
   });
 
   test("a restore whose NIC comes late is no clone", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.eject();
     await life.boot({ uuid: OTHER_UUID, nics: [NICS[2]] });
     await life.catchUp();
@@ -93,7 +93,7 @@ lives("machines that change", (test) => {
   });
 
   test("a clone with its parent's MACs and metadata for another machine takes that, and the log says why", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert(KINDS.nic.discWith(ipv4(NEW), "other"));
     await life.reboot({ uuid: OTHER_UUID });
     life.assertInForce(moved(KINDS.nic, "other"));
@@ -101,14 +101,14 @@ lives("machines that change", (test) => {
   });
 
   test("a clone with its parent's MACs and only another name sheds the parent's address", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert({ "meta-data": "local-hostname: other\n" });
     await life.reboot({ uuid: OTHER_UUID });
     life.assertInForce(["name other"]);
   });
 
   test("new metadata without the storage NIC takes that address alone", async (t) => {
-    const life = await joinedNode(t, { kind: WITH_STORAGE });
+    const life = await installedNode(t, { kind: WITH_STORAGE });
     life.insert(KINDS.nic.disc);
     await life.reboot();
     life.assertInForce(KINDS.nic.items);
@@ -128,7 +128,7 @@ lives("machines that change", (test) => {
 
   for (const name of ["nic", "bond", "bridge", "vlan"]) {
     test(`${name}: NICs that come back under other names keep the address, with no disc`, async (t) => {
-      const life = await joinedNode(t, { kind: KINDS[name] });
+      const life = await installedNode(t, { kind: KINDS[name] });
       life.eject();
       await life.reboot({
         platform: "metal",
@@ -146,7 +146,7 @@ lives("machines that change", (test) => {
     test(`a replaced NIC that the metadata selects ${what} takes the old one's place`, async (t) => {
       const { lease } = KINDS.dhcp.nics[0];
       const kind = { ...KINDS.dhcp, disc: discOf({ ethernets }), nics: [{ ...NICS[0], lease }] };
-      const life = await joinedNode(t, { kind });
+      const life = await installedNode(t, { kind });
       await life.reboot({ nics: [{ ...OTHER_NICS[0], lease }] });
       life.assertInForce(kind.items);
       life.assertState("applied");

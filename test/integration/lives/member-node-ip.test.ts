@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { interfaces, joinedNode, lives, RECORD, settings } from "./life.ts";
+import { installedNode, interfaces, joinedNode, lives, RECORD, settings } from "./life.ts";
 import { discOf, ethernet, ipv4, NICS, STORAGE, WITH_STORAGE } from "./networks.ts";
 import { filesFor } from "./sources.ts";
 
@@ -15,7 +15,7 @@ lives("a member's node IP", (test) => {
   ]) {
     test(`it does not move to a lower lease when new metadata ${what}`, async (t) => {
       const nics = [NICS[0], { ...NICS[1], lease: { address: "10.9.0.7/24" } }];
-      const life = await joinedNode(t, { kind: WITH_STORAGE, nics });
+      const life = await installedNode(t, { kind: WITH_STORAGE, nics });
       life.insert(disc);
       await life.reboot();
       life.assertMember("node-1", "192.0.2.21");
@@ -24,7 +24,7 @@ lives("a member's node IP", (test) => {
 
   for (const mode of ["release", "keep-config"]) {
     test(`it does not move to a lower address of new metadata, nor later under ${mode}`, async (t) => {
-      const life = await joinedNode(t, { platform: "metal" });
+      const life = await installedNode(t, { platform: "metal" });
       life.insert(discWith(1, { addresses: [LOWER] }));
       await life.reboot();
       life.assertUnharmed(`${LOWER} on eth1`);

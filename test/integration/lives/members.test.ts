@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
 import { Status, StatusError } from "../../fakes/machined/status.ts";
 import { makeIso } from "../../generators/iso.ts";
-import { joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
+import { installedNode, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
 import { ADDRESS, GENERATED_NAME, itemsWith, KINDS, LEASED, NICS, OTHER_NICS } from "./networks.ts";
 import { filesFor, memberFrom, SOURCES } from "./sources.ts";
 
@@ -120,7 +120,7 @@ lives("a member", (test) => {
     });
 
     test(`on ${platform} HOSTNAME=always renames it, and the new name is the one that is restored`, async (t) => {
-      const life = await joinedNode(t, { platform });
+      const life = await installedNode(t, { platform });
       life.insert(filesFor({ name: "other" }));
       await life.reboot();
       life.assertMember("node-1", "192.0.2.21");
@@ -222,7 +222,7 @@ lives("a machine that was reset", (test) => {
   }
 
   test("it does not take a name that it was only offered, once that metadata is gone", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert(filesFor({ name: "other" }));
     await life.reboot();
     life.eject();

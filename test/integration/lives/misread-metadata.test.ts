@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { startVmwareHost } from "../../fakes/vmware/host.ts";
 import { AGENT_BINARY } from "../../rigs/agent.ts";
 import { attempt } from "../../rigs/scratch.ts";
-import { joinedNode, lives, newNode } from "./life.ts";
+import { installedNode, joinedNode, lives, newNode } from "./life.ts";
 import { ipv4, KINDS } from "./networks.ts";
 
 // Metadata that is saved oddly, mistyped, unreadable, another machine's, or comes too late.
@@ -30,7 +30,7 @@ lives("misread metadata", (test) => {
       const text = `\ufeff${files["network-config"].replace("version: 2\n", "")}version: 2\n# Z`;
       return { ...files, "network-config": Buffer.concat([Buffer.from(text), Buffer.from("ürich\n", "latin1")]) };
     };
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert(saved(disc));
     await life.reboot();
     life.assertUnharmed();

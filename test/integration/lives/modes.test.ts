@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { interfaces, joinedNode, lives, newNode, settings } from "./life.ts";
+import { installedNode, interfaces, joinedNode, lives, newNode, settings } from "./life.ts";
 import { EVERY_KIND, ipv4, KINDS } from "./networks.ts";
 
 // Which holders each mode writes to, and what a change of mode does.
@@ -32,7 +32,7 @@ lives("modes", (test) => {
   }
 
   test("keep-config follows new metadata, and keeps the name", async (t) => {
-    const life = await joinedNode(t, KEEP);
+    const life = await installedNode(t, KEEP);
     life.insert(KINDS.nic.discWith(ipv4(NEW), "other"));
     await life.reboot();
     assert.deepEqual([life.node.addresses(), life.node.hostname], [[NEW], "node-1"]);

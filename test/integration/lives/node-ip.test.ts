@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
 import { patchConfig } from "../../fakes/machined/patch.ts";
-import { firstBoot, interfaces, joinedNode, lives, newNode, settings } from "./life.ts";
+import { firstBoot, installedNode, interfaces, joinedNode, lives, newNode, settings } from "./life.ts";
 import {
   ADDRESS,
   discOf,
@@ -93,7 +93,7 @@ lives("the node IP's pin", (test) => {
   }
 
   test("it follows new metadata, and a user's renumbering", async (t) => {
-    const life = await joinedNode(t, { documents });
+    const life = await installedNode(t, { documents });
     life.insert(KINDS.nic.discWith(ipv4("192.0.2.66/24")));
     await life.reboot();
     assertPinned(life, "192.0.2.66/32");
@@ -117,7 +117,7 @@ lives("the node IP's pin", (test) => {
   const leased = (address, nics = NICS) => [{ ...nics[0], lease: { address, gateway: "192.0.2.1" } }];
 
   test("it follows a lease that is another at the next boot", async (t) => {
-    const life = await joinedNode(t, { kind: KINDS.dhcp, nics: leased(ADDRESS), documents });
+    const life = await installedNode(t, { kind: KINDS.dhcp, nics: leased(ADDRESS), documents });
     await life.reboot({ nics: leased("192.0.2.66/24") });
     // The agent gives the pinned lease a moment to come back.
     await life.until("the new pin", () => life.node.nodeIp === "192.0.2.66");
@@ -125,7 +125,7 @@ lives("the node IP's pin", (test) => {
   });
 
   test("a clone is pinned to its own lease", async (t) => {
-    const life = await joinedNode(t, { kind: KINDS.dhcp, documents });
+    const life = await installedNode(t, { kind: KINDS.dhcp, documents });
     life.insert(KINDS.dhcp.discWith({ dhcp4: true }, "other", OTHER_NICS));
     await life.reboot({ uuid: OTHER_UUID, nics: leased("192.0.2.66/24", OTHER_NICS) });
     assertPinned(life, "192.0.2.66/32");

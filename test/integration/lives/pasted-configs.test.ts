@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
-import { joinedNode, lives, RECORD, settings } from "./life.ts";
+import { installedNode, joinedNode, lives, RECORD, settings } from "./life.ts";
 import { GENERATED_NAME, ipv4, itemsWith, KINDS, LEASED, OTHER_NICS, OTHER_UUID } from "./networks.ts";
 import { filesFor, SOURCES } from "./sources.ts";
 
@@ -19,8 +19,8 @@ async function otherNodesConfig(t, options) {
 
 /** A member that metadata has renumbered, with its disc gone since, and its live config from before that. */
 async function renumberedNode(t, options) {
-  const life = await joinedNode(t, options);
-  const old = life.node.config;
+  const life = await installedNode(t, options);
+  const old = life.node.stateConfig;
   life.insert(life.kind.discWith(ipv4(NEW)));
   await life.reboot();
   life.eject();

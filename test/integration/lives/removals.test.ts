@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
-import { interfaces, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
+import { installedNode, interfaces, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
 import { ADDRESS, discOf, ethernet, ipv4, itemsWith, KINDS, LEASED, NICS, STORAGE, WITH_STORAGE } from "./networks.ts";
 import { filesFor } from "./sources.ts";
 
@@ -99,7 +99,7 @@ lives("new metadata", (test) => {
   }
 
   test("the log names Talos's default lease when a member's first metadata ends it", async (t) => {
-    const life = await joinedNode(t, { kind: LEASED });
+    const life = await installedNode(t, { kind: LEASED });
     life.insert(filesFor());
     await life.reboot();
     assert.deepEqual(life.node.addresses(), [ADDRESS]);
@@ -107,7 +107,7 @@ lives("new metadata", (test) => {
   });
 
   test("it does not end the default lease of a NIC that it does not list, on metal", async (t) => {
-    const life = await joinedNode(t, { kind: LEASED, platform: "metal" });
+    const life = await installedNode(t, { kind: LEASED, platform: "metal" });
     life.insert(discOf({ ethernets: ethernet(1, { addresses: [STORAGE] }) }));
     await life.reboot();
     life.assertUnharmed(`${STORAGE} on eth1`);

@@ -2,7 +2,7 @@ import "../../rigs/loopback.ts";
 import assert from "node:assert/strict";
 import { startSeedServer } from "../../fakes/seed-server.ts";
 import { SERIAL } from "../../rigs/sources.ts";
-import { firstBoot, joinedNode, lives, newNode } from "./life.ts";
+import { firstBoot, installedNode, joinedNode, lives, newNode } from "./life.ts";
 import { EVERY_KIND, KINDS } from "./networks.ts";
 
 // Metadata that says nothing about the network is not metadata that wants none.
@@ -23,7 +23,7 @@ lives("silent metadata", (test) => {
     const silences = Object.entries(SILENCES).slice(0, name === "nic" ? undefined : 1);
     for (const [what, change] of silences) {
       test(`${name}: the network stays when network-config ${what}`, async (t) => {
-        const life = await joinedNode(t, { kind });
+        const life = await installedNode(t, { kind });
         life.insert(change(kind.disc));
         await life.reboot();
         life.assertUnharmed();
@@ -33,7 +33,7 @@ lives("silent metadata", (test) => {
   }
 
   test("the network and the name stay when every file is empty", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert({ "meta-data": "", "network-config": "", "user-data": "" });
     await life.reboot();
     life.assertUnharmed();
@@ -41,7 +41,7 @@ lives("silent metadata", (test) => {
   });
 
   test("the name stays when the metadata no longer has one", async (t) => {
-    const life = await joinedNode(t);
+    const life = await installedNode(t);
     life.insert({ ...KINDS.nic.disc, "meta-data": "instance-id: 7\n" });
     await life.reboot();
     life.assertUnharmed();

@@ -4,7 +4,7 @@ import { buriedByCaphv } from "../../fakes/caphv.ts";
 import { baseConfig } from "../../fakes/machined/configs.ts";
 import { startSeedServer } from "../../fakes/seed-server.ts";
 import { SERIAL } from "../../rigs/sources.ts";
-import { firstBoot, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
+import { firstBoot, installedNode, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
 import { itemsWith, LEASED, OTHER_NICS } from "./networks.ts";
 import { attachDisk, detachDisk, filesFor, memberFrom, SOURCES } from "./sources.ts";
 
@@ -67,7 +67,7 @@ lives("a disk", (test) => {
     ["under SOURCES=disk", { documents: [settings("SOURCES=disk")] }],
   ]) {
     test(`${where} a tenant's does not steer a member that has no metadata`, async (t) => {
-      const life = await joinedNode(t, { kind: LEASED, ...options });
+      const life = await installedNode(t, { kind: LEASED, ...options });
       attachDisk(life, filesFor(BY_A_TENANT), TENANTS_DISK);
       await life.reboot();
       life.assertNeverTook(TENANTS_VALUES);

@@ -1,6 +1,16 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
-import { document, firstBoot, interfaces, joinedNode, lives, newNode, RECORD, settings } from "./life.ts";
+import {
+  document,
+  firstBoot,
+  installedNode,
+  interfaces,
+  joinedNode,
+  lives,
+  newNode,
+  RECORD,
+  settings,
+} from "./life.ts";
 import { discOf, ethernet, ipv4, KINDS, NICS, OTHER_NICS } from "./networks.ts";
 
 // What META's network key has to say, so that each release of Talos makes of it what it makes of the config.
@@ -81,7 +91,7 @@ function assertOnlyLease(life, address) {
 lives("a lease's identity", (test) => {
   for (const platform of ["metal", "nocloud"]) {
     test(`${platform}: nothing is written where default DHCP does the job`, async (t) => {
-      const life = await joinedNode(t, { platform, kind: leased() });
+      const life = await installedNode(t, { platform, kind: leased() });
       await life.reboot();
       assertOnlyLease(life, WITH_ID);
       assert.deepEqual([life.config.entries, life.config.ofKind("DHCPv4Config")], [[], []]);
@@ -102,7 +112,7 @@ lives("a lease's identity", (test) => {
     }
 
     test(`${platform}: a replaced NIC gets a lease, though our document has ended default DHCP`, async (t) => {
-      const life = await joinedNode(t, { platform, kind: leased({ mtu: 1400 }) });
+      const life = await installedNode(t, { platform, kind: leased({ mtu: 1400 }) });
       life.eject();
       await life.boot({ nics: [{ ...ONE_NIC[0], mac: OTHER_NICS[0].mac }] });
       await life.untilInForce(`${WITH_ID} on eth0`);
@@ -133,7 +143,7 @@ lives("a lease's identity", (test) => {
   });
 
   test("a lease from before Talos 1.12 keeps its address, also after a whole config", async (t) => {
-    const life = await joinedNode(t, { version: "v1.11.6", kind: leased({ mtu: 1400 }, WITHOUT_ID) });
+    const life = await installedNode(t, { version: "v1.11.6", kind: leased({ mtu: 1400 }, WITHOUT_ID) });
     await life.reboot({ version: "v1.12.6" });
     await life.apply(life.userConfig);
     await life.until("the repair", () => life.config.entries.length === 1);
@@ -168,7 +178,7 @@ lives("a rollback", (test) => {
   test("a config without the marks of either form gets no document after an upgrade to 1.12", async (t) => {
     const config = baseConfig({ version: "v1.11.6" }).replace(/^ *stableHostname: true\n/m, "");
     assert.notEqual(config, baseConfig({ version: "v1.11.6" }));
-    const life = await joinedNode(t, { version: "v1.11.6", config });
+    const life = await installedNode(t, { version: "v1.11.6", config });
     await bootInto(life, "v1.12.6");
     await life.apply(config);
     await life.untilInForce(...life.kind.items);
@@ -190,8 +200,8 @@ lives("a rollback", (test) => {
     test(`after an upgrade from ${from} to ${to}, what is new waits for the next one: ${cause.source}`, async (t) => {
       const nics = [{ ...NICS[0], lease: { address: "192.0.2.50/24" } }];
       const kind = { ...KINDS.nic, disc: discOf({ ethernets: ethernet(0, fields) }), nics };
-      const life = await joinedNode(t, { version: from, kind });
-      const before = life.node.config;
+      const life = await installedNode(t, { version: from, kind });
+      const before = life.node.stateConfig;
       await bootInto(life, to);
       life.assertState("degraded", cause);
       assert.match(life.status.cause, /it comes with the next upgrade, or once your config has any document/);
@@ -205,7 +215,7 @@ lives("a rollback", (test) => {
   }
 
   test("a document of the user's that the previous Talos cannot load ends the wait", async (t) => {
-    const life = await joinedNode(t, { kind: withPolicy });
+    const life = await installedNode(t, { kind: withPolicy });
     await bootInto(life, "v1.13.4");
     await life.patch(document("BlackholeRouteConfig", { name: "203.0.113.0/24" }));
     await life.untilState("applied");

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
-import { document, interfaces, joinedNode, lives } from "./life.ts";
+import { document, installedNode, interfaces, joinedNode, lives } from "./life.ts";
 import { discOf, EVERY_KIND, KINDS, NAMES, NICS } from "./networks.ts";
 
 // What a user adds beside the agent's entries takes nothing away.
@@ -153,7 +153,7 @@ lives("a user's additions", (test) => {
   });
 
   test("an installed node whose config is in the form of 1.11 gets no newer kind, so it can roll back", async (t) => {
-    const life = await joinedNode(t, { version: "v1.11.1" });
+    const life = await installedNode(t, { version: "v1.11.1" });
     await life.reboot({ version: "v1.12.6" });
     await life.apply(life.userConfig);
     await life.reboot({ version: "v1.11.1" });

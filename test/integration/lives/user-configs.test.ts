@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { baseConfig } from "../../fakes/machined/configs.ts";
-import { document, interfaces, joinedNode, lives, newNode } from "./life.ts";
+import { document, installedNode, interfaces, joinedNode, lives, newNode } from "./life.ts";
 import { ADDRESS, discOf, ethernet, ipv4, KINDS, NICS } from "./networks.ts";
 
 // Configs in the forms that people publish, beside metadata.
@@ -102,7 +102,7 @@ lives("the configs that people have", (test) => {
 
   test("the user's MTU for a VLAN holds, though the agent's item is the later one", async (t) => {
     const config = baseConfig({ network: "interfaces: [{interface: eth0, vlans: [{vlanId: 7, mtu: 1400}]}]" });
-    const life = await joinedNode(t, { kind: KINDS.vlan, config });
+    const life = await installedNode(t, { kind: KINDS.vlan, config });
     await life.reboot();
     assert.equal(mtuOf(life, "eth0.7"), 1400);
   });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { interfaces, joinedNode, lives } from "./life.ts";
+import { installedNode, interfaces, joinedNode, lives } from "./life.ts";
 import { ADDRESS, discOf, ethernet, ipv4, KINDS, NAMES, STATIC_KINDS, STORAGE, WITH_STORAGE } from "./networks.ts";
 
 // A user who renumbers a link or takes it over gets that link, and nothing else changes.
@@ -81,7 +81,7 @@ lives("a user's takeovers", (test) => {
   });
 
   test("`ignore` on the storage NIC takes that NIC alone, until it is undone", async (t) => {
-    const life = await joinedNode(t, { kind: WITH_STORAGE });
+    const life = await installedNode(t, { kind: WITH_STORAGE });
     life.eject();
     await life.reboot();
     await life.patch(interfaces({ interface: "eth1", ignore: true }));
@@ -96,7 +96,7 @@ lives("a user's takeovers", (test) => {
   const theirBridge = { interface: "br9", bridge: { interfaces: ["eth0"] } };
   for (const entry of [theirBond, theirBridge]) {
     test(`our NIC in the user's ${entry.interface} with no address is degraded, until that is undone`, async (t) => {
-      const life = await joinedNode(t);
+      const life = await installedNode(t);
       life.eject();
       await life.reboot();
       await life.patch(interfaces(entry));
