@@ -314,14 +314,27 @@ test("a pin on a lease stays while its NIC is late, and follows a new lease whil
   const client = (mac, metric) =>
     `{match: {macaddress: "${mac}"}, dhcp4: true, dhcp4-overrides: {route-metric: ${metric}}}`;
   const files = disc(`eth0: ${client(DEFAULT_MAC, 200)}, eth1: ${client(OTHER_MAC, 100)}`);
-  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
-  const first = await joined(t, { config, nics }, files);
+  const first = await joined(t, { nics }, files);
+  first.node.patchAsUser(settingsDocument("GUEST_AGENT_PIN_NODE_IP=true"));
+  await first.settle();
   const pinsWith = async (present) => {
     const { node, clock } = loopsOnNode(t, { ...diskOf(first.node), nics: present }, files);
     await clock.advance(120_000);
     return node.pins;
   };
-  assert.deepEqual(await pinsWith([nics[0]]), ["100.64.1.50/32"]);
-  const renewed = { ...nics[1], lease: { ...nics[1].lease, address: "100.64.1.60/24" } };
-  assert.deepEqual(await pinsWith([renewed]), ["100.64.1.60/32"]);
+  assert.deepEqual(await pinsWith([nics[1]]), ["100.64.0.50/32"]);
+  const renewed = { ...nics[0], lease: { ...nics[0].lease, address: "100.64.0.60/24" } };
+  assert.deepEqual(await pinsWith([renewed]), ["100.64.0.60/32"]);
+});
+
+test("an adopted node's kubelet may start before the agent has heard of its lease", async (t) => {
+  const { node, clock, settle } = loopsOnNode(t, { stateConfig: baseConfig(), nics: [] }, disc());
+  await clock.advance(2000);
+  const releases = ["addressSpec", "operator", "nodeIp"].map((kind) => node.store[kind].holdEvents());
+  node.addNic({ name: "eth0", mac: DEFAULT_MAC, lease: { address: "203.0.113.7/24" } });
+  node.finishBoot();
+  const seen = watchIdentity(node);
+  await clock.advance(300);
+  for (const release of releases) release();
+  assert.deepEqual([(await settle()).state, seen()], ["applied", [`${GENERATED} 203.0.113.7`]]);
 });

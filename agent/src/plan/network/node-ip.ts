@@ -1,7 +1,6 @@
 import { contains, type Family, familyOf, type Ip, ipOf } from "../../model/address.ts";
 import type { Intent } from "../../model/intent.ts";
 import { staticAddresses } from "../../model/link-graph.ts";
-import type { ReportedAddress } from "../../model/report.ts";
 import { type Item, item, type Reasons } from "../items.ts";
 import { type DefaultRoute, isDefaultRoute, type LiveNetwork } from "../machine.ts";
 import { userLinkOf } from "../user/left-alone.ts";
@@ -53,10 +52,14 @@ export function choosePins(input: PinInput): Pins {
     const isUp = addresses.some(({ ip }) => ip === current);
     const isStatic =
       current !== undefined && (expected.includes(current) || planned.configParts.user.addresses.has(current));
-    const mayReturn = isStatic || input.awaitsLease || (current !== undefined && mayBeOnAbsentNic(current, input));
-    if (current !== undefined && (isUp || (mayReturn && input.mayHaveJoined))) return current;
-    // A lease that has yet to come back is no reason to move the pin to some other NIC.
     const lease = isStatic ? undefined : current;
+    const nextLease = addresses.find(
+      ({ ip, prefix, origin }) => lease && origin === "dhcp" && contains(`${ip}/${prefix}`, lease),
+    );
+    const mayReturn = isStatic || input.awaitsLease || (input.lacksNic && nextLease === undefined);
+    if (current !== undefined && (isUp || (mayReturn && input.mayHaveJoined))) return current;
+    if (nextLease) return nextLease.ip;
+    // A lease that has yet to come back is no reason to move the pin to some other NIC.
     return bestAddress(family, { ...input, live: { ...input.live, addresses } }, lease !== undefined) ?? lease ?? [];
   });
   // With one family pinned and the other not, the kubelet would lose the other. A pin that is in force stays, though.
@@ -68,12 +71,6 @@ export function choosePins(input: PinInput): Pins {
       reasons.set(item.pin(ip), "the node no longer has that address");
   }
   return { pins, reasons };
-}
-
-/** A lease stays pinned while a NIC is missing, unless another lease of its subnet has taken its place. */
-function mayBeOnAbsentNic(lease: Ip, { lacksNic, live }: PinInput): boolean {
-  const replaces = ({ ip, prefix, origin }: ReportedAddress) => origin === "dhcp" && contains(`${ip}/${prefix}`, lease);
-  return lacksNic === true && !live.addresses.some(replaces);
 }
 
 /** The node's own address on the link with the best default route. Undefined while that link has none yet. */

@@ -73,9 +73,9 @@ export function phaseOf({ hasConfig, snapshot, identity, slot, memory, now }: Kn
 export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefined): number | undefined {
   const { identity, memory } = known;
   if (memory.configOrigin === undefined || isAboutToForget(known)) return after(memory.configSeen?.at, SETTLE_MS);
-  if (!identity.record.member?.isAdopted || memory.hasJoined || metadata?.intent?.network === undefined)
-    return undefined;
-  return leaseAwaitedUntil(known);
+  if (!identity.record.member?.isAdopted || metadata?.intent?.network === undefined) return undefined;
+  // A running kubelet has its node IP, but the events of that lease may come after the kubelet's.
+  return after(memory.joinedAt, SETTLE_MS) ?? leaseAwaitedUntil(known);
 }
 
 /** A release forgets a machine that is no member. But the start of its kubelet may reach us after that config. */
