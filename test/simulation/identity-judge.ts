@@ -72,9 +72,6 @@ export class IdentityJudge {
     if (!boot?.runsPods || membership.isRecorded) return;
     if (name) this.#names.add(name);
     if (ip) this.#ips.add(ip);
-    // A try that has taken the metadata's name from a new node gives it back.
-    const own = this.#world.machine.edition.items.find(({ kind }) => kind === "name")?.value;
-    if (own && boot.judge.isTrying(node.config) && node.stateConfig?.includes(`hostname: ${own}\n`)) this.#names.add(own);
   }
 
   /** Call whenever something happens to the node. */

@@ -238,16 +238,20 @@ test("an address that the agent died over is still its own to remove", async (t)
   assert.deepEqual(node.addresses(), []);
 });
 
-test("a node that joins during a try is a member under the name that it has once the try is over", async (t) => {
-  const { node, clock, settle } = loopsOnNode(t, { config: baseConfig() }, disc());
+test("a node that has joined during a try keeps that name after the rollback, also beside a staged change", async (t) => {
+  const { node, clock, settle, kill, start } = loopsOnNode(t, { config: baseConfig() }, disc());
   await settle();
   node.applyAsUser(baseConfig(), "try", 30_000);
   await settle();
   node.finishBoot();
-  await clock.advance(60_000);
-  node.applyAsUser(baseConfig());
   await settle();
-  assert.deepEqual(identityOf(node), ["node-1", IP]);
+  kill();
+  await clock.advance(30_000);
+  const staged = baseConfig().replace("    nodeLabels:\n", "$&        blue: team\n");
+  node.applyAsUser(staged, "staged");
+  start();
+  await settle();
+  assert.deepEqual([...identityOf(node), node.stateConfig], [GENERATED, IP, staged]);
 });
 
 test("a clone that keeps its parent's generated name joins under it, and later metadata does not rename it", async (t) => {
@@ -337,4 +341,16 @@ test("an adopted node's kubelet may start before the agent has heard of its leas
   await clock.advance(300);
   for (const release of releases) release();
   assert.deepEqual([(await settle()).state, seen()], ["applied", [`${GENERATED} 203.0.113.7`]]);
+});
+
+test("a pin that has had to move to an added address stays there", async (t) => {
+  const config = baseConfig({ network: "interfaces: [{interface: eth1, addresses: [198.51.100.9/24]}]" });
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const first = await joined(t, { config, nics }, null);
+  const { node, clock, settle } = loopsOnNode(t, { ...diskOf(first.node), nics, running: true }, disc());
+  await settle();
+  assert.deepEqual(node.pins, ["198.51.100.9/32"]);
+  node.applyAsUser(baseConfig());
+  await clock.advance(60_000);
+  assert.deepEqual([node.pins, node.nodeIp], [[`${IP}/32`], IP]);
 });

@@ -11,7 +11,7 @@ export function addedClients(
   network: Wanted,
   planned: PlannedLinks,
   { identity, machine, leases }: PlanInput,
-): string[] | undefined {
+): string[] {
   const before = withCurrentNames(identity.record.wanted.links, machine.links);
   const wanted = new Set(network.links.map(({ name }) => name));
   const givenUp = before.filter(
@@ -26,12 +26,11 @@ export function addedClients(
   const added = [...givenUp, ...planned.links.filter(({ dhcp4 }) => dhcp4)].filter(({ name }) => !running.has(name));
   const keys = linkKeys([...before, ...planned.stated]);
   const keyOf = (name: string) => keys.get(name) ?? name;
-  const { addedClients: earlier, kept, member } = identity.record;
+  const { addedClients: earlier = [], kept, member } = identity.record;
   // The lease that an adopted node keeps is no addition, even while it is away.
   const fresh = added.map(({ name }) => keyOf(name)).filter((key) => !kept?.leases.includes(key));
-  if (earlier === undefined && fresh.length === 0) return undefined;
   const withNodeIp = leases.filter(({ ip }) => member?.nodeIps.includes(ip)).map(({ link }) => keyOf(link));
-  return [...new Set([...(earlier ?? []), ...fresh])].filter((key) => !withNodeIp.includes(key));
+  return [...new Set([...earlier, ...fresh])].filter((key) => !withNodeIp.includes(key));
 }
 
 /** The names of the links on which the plan starts a DHCP client that does not run now. */

@@ -36,6 +36,8 @@ export function wantedName({ policy, record, offered, written, inherited, shown,
   if (joined === undefined) return recorded ?? (risk === "lease" && policy !== "never" ? shown : undefined);
   if ([recorded, written, inherited].includes(joined)) return joined;
   if (policy === "never") return undefined;
-  const isAtRisk = member.isUsersName || (risk === "address" ? !isStableName(joined) : risk !== undefined);
+  // While another name of ours is in force, nothing shows which name Talos would give without it.
+  const isHidden = written !== undefined;
+  const isAtRisk = member.isUsersName || isHidden || (risk === "address" ? !isStableName(joined) : risk !== undefined);
   return isAtRisk || joined === offered ? joined : undefined;
 }

@@ -8,8 +8,8 @@ import type { PlanInput } from "./types.ts";
 
 /** What the plan adds to the record. */
 export interface Outcome
-  extends Required<Pick<NodeRecord, "nics" | "wanted" | "pins" | "outranking">>,
-    Pick<NodeRecord, "offeredName" | "talos" | "kept" | "addedClients"> {
+  extends Required<Pick<NodeRecord, "nics" | "wanted" | "pins" | "outranking" | "addedClients" | "keepsPin">>,
+    Pick<NodeRecord, "offeredName" | "talos" | "kept"> {
   readonly intent?: MatchedIntent;
   readonly planned: PlannedLinks;
   readonly hasConfig: boolean;
@@ -42,7 +42,8 @@ export function nextRecord(input: PlanInput, outcome: Outcome): NodeRecord {
     beside: unlessEmpty([...planned.configParts.beside]),
     pins: unlessEmpty(outcome.pins),
     kept: outcome.kept,
-    addedClients: outcome.addedClients,
+    addedClients: unlessEmpty(outcome.addedClients),
+    keepsPin: outcome.keepsPin || undefined,
     outranking: unlessEmpty(outcome.outranking),
     isYielding: (hasConfig ? isYielding : record.isYielding) || undefined,
     isProvisional: (!hasConfig && (record.isProvisional ?? (record.mode === undefined && !member))) || undefined,

@@ -28,7 +28,9 @@ export interface NodeIpPlan {
   /** Addresses that were added to a member, and that Talos would choose over its node IP. */
   readonly outranking: readonly Ip[];
   /** The keys of the member's links that have come to run DHCP, as a lease may be such an address. */
-  readonly addedClients?: readonly string[];
+  readonly addedClients: readonly string[];
+  /** Such an address has called for a pin, which stays even if that address becomes the node IP. */
+  readonly keepsPin: boolean;
   /** The names of those whose client is ours. Like such an address, it goes only where a pin can go too. */
   readonly riskyLinks: readonly string[];
   /** The plan ends a lease, or takes away the node IP. */
@@ -70,13 +72,15 @@ export function planAroundNodeIp(
     ...outrankingAddresses(earlier, staying, NO_CONFIG),
   ];
   const hasIpv4 = staying.some((ip) => familyOf(ip) === 4);
-  const clients = hasIpv4 ? addedClients(network, planned, input) : undefined;
-  const riskyLinks = linksWithClients(planned, clients ?? []);
-  const mayLeaseLower = clients !== undefined;
+  const clients = hasIpv4 ? addedClients(network, planned, input) : [];
+  const riskyLinks = linksWithClients(planned, clients);
+  const hasMovedPin = record.pins?.some((ip) => record.outranking?.includes(ip)) ?? false;
+  const keepsPin = hasIpv4 && (record.keepsPin === true || clients.length > 0 || hasMovedPin);
   const result = {
     planned,
     outranking,
     addedClients: clients,
+    keepsPin,
     riskyLinks,
     losesAddress: ended.length > 0 || leases.some(isYielded) || staying.length < joinedIps.length,
     leftOut: [],
@@ -103,12 +107,11 @@ export function planAroundNodeIp(
       ...input.live.addresses.map(({ ip }) => hostCidr(ip)).filter((ip) => !isGoing(ipOf(ip))),
       ...expected,
     ];
-    const isNeeded = mayLeaseLower || outrankingAddresses(others, record.pins ?? [], NO_CONFIG).length > 0;
-    const keepsPin = record.member && isNeeded && !isHandedOver(ownership, planned);
-    return { ...result, pins: keepsPin ? (record.pins ?? staying) : [] };
+    const isNeeded = keepsPin || outrankingAddresses(others, record.pins ?? [], NO_CONFIG).length > 0;
+    const handsOverPin = record.member && isNeeded && !isHandedOver(ownership, planned);
+    return { ...result, pins: handsOverPin ? (record.pins ?? staying) : [] };
   }
-  if (!aim.ownsEntries || !(settings.pinNodeIp || outranking.length > 0 || mayLeaseLower))
-    return { ...result, pins: [] };
+  if (!aim.ownsEntries || !(settings.pinNodeIp || outranking.length > 0 || keepsPin)) return { ...result, pins: [] };
   if (!settings.pinNodeIp && record.pins === undefined) return { ...result, pins: staying };
   const { pins, reasons } = choosePins({
     families: clusterFamilies(user),

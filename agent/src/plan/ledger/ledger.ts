@@ -32,6 +32,7 @@ const COPIED = [
   "pins",
   "kept",
   "addedClients",
+  "keepsPin",
   "defaultIdentities",
   "outranking",
 ] as const;

@@ -86,6 +86,7 @@ export function afterReset(record: NodeRecord): NodeRecord {
     offeredName: undefined,
     outranking: undefined,
     addedClients: undefined,
+    keepsPin: undefined,
     mode: undefined,
   };
 }

@@ -22,9 +22,7 @@ export interface Sighting {
   readonly hasJoined: boolean;
   /** The machine became a member in this boot. */
   readonly isNewMember: boolean;
-  /** The name and the network on record were in force at some time before that. */
-  readonly wasWhole: boolean;
-  /** They are in force now. */
+  /** The name and the network on record are in force. */
   readonly isWhole: boolean;
   /** The kubelet has just started and they are not. Until then, it is open what the node has joined with. */
   readonly doubtfulUntil?: number;
@@ -71,8 +69,7 @@ function joinedName(member: Membership, { wanted }: NodeRecord, seen: Sighting):
   const { configured, shownName, hasJoined, isLasting } = seen;
   // Talos takes a name from the config a moment before it shows it.
   const now = { hostname: configured?.name ?? shownName, isUsersName: configured?.isUsers || undefined };
-  // A try that has taken our name away will give it back.
-  if (member.hostname === undefined) return hasJoined && !(seen.isTrying && seen.wasWhole) ? now : {};
+  if (member.hostname === undefined) return hasJoined ? now : {};
   if (member.isUsersName && configured?.isUsers) return isLasting ? now : {};
   const isRenamed = wanted.hostname !== undefined && wanted.hostname !== member.hostname;
   return isRenamed && wanted.hostname === shownName ? now : {};

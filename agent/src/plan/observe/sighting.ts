@@ -42,7 +42,6 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
     isTrying: concurrentWrites?.pending !== undefined && !concurrentWrites.isStaged,
     hasJoined: memory.hasJoined ?? false,
     isNewMember: memory.isNewMember ?? false,
-    wasWhole: memory.wholeBeforeJoin !== undefined,
     isWhole,
     doubtfulUntil: now < (dueAt ?? 0) ? dueAt : undefined,
     isChanging: now < steadyAt(memory),

@@ -70,11 +70,10 @@ export interface NodeRecord {
   readonly defaultIdentities?: readonly Mac[];
   /** Addresses that were added to a member, and that Talos would choose over its node IP. */
   readonly outranking?: readonly Ip[];
-  /**
-   * The same may hold for a lease. These are the keys of the member's links that have come to run DHCP. A link leaves
-   * the list if its lease is the node IP, but the list stays, and with it the pin.
-   */
+  /** The same may hold for a lease. These are the keys of the member's links that have come to run DHCP. */
   readonly addedClients?: readonly string[];
+  /** An addition leaves those two lists if it becomes the node IP. The pin that it called for stays. */
+  readonly keepsPin?: boolean;
   /** The user's config withdraws part of `wanted`, so it must not be put in force before that config is loaded. */
   readonly isYielding?: boolean;
   /** Made while the node had no config. The first one may forbid it. */
@@ -184,6 +183,7 @@ export function recordSchema(): v.GenericSchema<unknown, NodeRecord> {
     pins: v.optional(v.array(ip)),
     kept: v.optional(v.object({ leases: names, nics: names, nameservers: v.boolean() })),
     addedClients: v.optional(names),
+    keepsPin: flag,
     defaultIdentities: v.optional(names),
     outranking: v.optional(v.array(ip)),
     isYielding: flag,
