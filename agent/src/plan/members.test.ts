@@ -354,3 +354,11 @@ test("a pin that has had to move to an added address stays there", async (t) => 
   await clock.advance(60_000);
   assert.deepEqual([node.pins, node.nodeIp], [[`${IP}/32`], IP]);
 });
+
+test("a member keeps its first network if power fails between its write to the config and that to the record", async (t) => {
+  const before = diskOf((await joined(t, {}, null)).node);
+  const written = loopsOnNode(t, before, disc());
+  await written.settle();
+  const { node, settle } = loopsOnNode(t, { ...before, stateConfig: written.node.stateConfig }, null);
+  assert.deepEqual([(await settle()).state, node.addresses()], ["applied", [`${IP}/24`]]);
+});

@@ -1,7 +1,7 @@
 import type { Settings } from "../../model/settings.ts";
 import { NOTHING_WANTED } from "../../model/wanted.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { recordIn } from "../ledger/ledger.ts";
+import { ledgerRecordOf, recordIn } from "../ledger/ledger.ts";
 import type { Machine } from "../machine.ts";
 import { isOfAnotherMachine } from "../record/clone.ts";
 import type { NodeRecord } from "../record/record.ts";
@@ -30,6 +30,9 @@ export function chooseRecord(copies: RecordCopies, machine: Machine): NodeRecord
   const inMeta = remembered ?? stored;
   // A record that was made before the config loaded knows less than that config's ledger.
   if (ledger && (inMeta === undefined || inMeta.standing === "unconfirmed")) return recordIn(ledger);
+  // Power may have failed between the first write of this machine's network to the config and that to the record.
+  const isOwn = ledger?.uuid !== undefined && ledger.uuid === inMeta?.uuid;
+  if (isOwn && ledger.source && inMeta && inMeta.source === undefined) return { ...inMeta, ...ledgerRecordOf(ledger) };
   // With no record at all, our value of META's network key still says what the node was given.
   const wanted = inMeta ? undefined : readMetaNetwork(metaNetwork, machine.links);
   return inMeta ?? (wanted && { nics: [], wanted });
