@@ -143,9 +143,11 @@ export class ConfigJudge {
     if (seen < this.#applied.serial) this.#findings.crossed.add(this.#applied);
     // Staging a change cancels the rollback of a try, which is then the config that a repair builds on.
     const tried = this.isTrying(running) ? this.#provisional.get(running) : undefined;
-    if (tried && this.#staged && tried.serial < this.#staged.serial && this.#staged.serial <= seen)
+    const isStuck = tried !== undefined && running === this.#stuckTry;
+    if (isStuck || (tried && this.#staged && tried.serial < this.#staged.serial && this.#staged.serial <= seen))
       this.#applied = tried;
-    if (this.#crossesTry(running, seen)) this.#excuse("a try was ended early");
+    if (isStuck) this.#excuse("a change crossed the second staging");
+    else if (this.#crossesTry(running, seen)) this.#excuse("a try was ended early");
     if (this.#staged && !this.#isUnsaved) this.#mayBeUnchecked = this.#blindedSinceSend;
     this.#isUnsaved = this.#staged !== undefined;
     const marks = marksOf(this.#applied.text);

@@ -1,4 +1,4 @@
-import { ipOf } from "../../agent/src/model/address.ts";
+import { contains, ipOf } from "../../agent/src/model/address.ts";
 import { CROSSED_WRITE } from "./agent-calls.ts";
 import type { Edition } from "./metadata.ts";
 import { VALUES } from "./user-config.ts";
@@ -96,6 +96,8 @@ export class IdentityJudge {
     const [name, ip] = [node.nodeName, this.#nodeIp];
     if (hasCaughtUp && name && ip && name !== USERS_NAME) this.#names = new Set([name]);
     if (!isConfigSettled || ip === undefined) return;
+    // Where a pin leaves Talos no choice, it goes on showing the one that it made without that pin.
+    if (node.pins.length > 0 && !node.pins.some((subnet) => contains(subnet, ip))) return;
     if (this.#ip === undefined && this.#ips.size > 1 && !hasCaughtUp) return;
     if (this.#ip === undefined || this.#isAllowedIp(ip)) [this.#ip, this.#ips] = [ip, this.#ips.add(ip)];
     // The user's config has moved it, in a mode in which the agent cannot move it back.
