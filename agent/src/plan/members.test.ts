@@ -362,3 +362,48 @@ test("a member keeps its first network if power fails between its write to the c
   const { node, settle } = loopsOnNode(t, { ...before, stateConfig: written.node.stateConfig }, null);
   assert.deepEqual([(await settle()).state, node.addresses()], ["applied", [`${IP}/24`]]);
 });
+
+test("a name that Talos made from an address stays when META gives that address up", async (t) => {
+  const config = baseConfig({ version: "v1.11.6", network: "interfaces: [{interface: eth1, dhcp: true}]" });
+  const nics = [SECOND_LEASE[0], { ...SECOND_LEASE[1], lease: { address: "10.9.0.7/24" } }];
+  const options = { config: config.replace(/^ *stableHostname: true\n/m, ""), nics: nics.slice(0, 1) };
+  const { node, settle } = loopsOnNode(t, { ...options, version: "v1.11.6", platform: "metal" }, disc(STATIC, ""));
+  await settle();
+  node.addNic(nics[1]);
+  node.finishBoot();
+  await settle();
+  const seen = watchIdentity(node);
+  node.applyAsUser(node.config.replace(`${IP}/24`, "192.0.2.230/24"));
+  await settle();
+  assert.deepEqual([seen(), node.addresses("eth0")], [["talos-192-0-2-21 10.9.0.7"], ["192.0.2.230/24"]]);
+});
+
+test("an address that was yielded when the node joined does not become its node IP when it returns", async (t) => {
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const config = baseConfig({ network: 'interfaces: [{interface: eth0, addresses: ["2001:db8::5/64"]}]' });
+  const { node, settle } = await joined(t, { config, nics }, both);
+  node.applyAsUser(baseConfig());
+  await settle();
+  assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["198.51.100.21", [`${IP}/24`]]);
+});
+
+test("an adopted node gets the metadata's name servers once the user has taken out their own", async (t) => {
+  const stateConfig = baseConfig({ network: "nameservers: [198.51.100.53]" });
+  const files = disc(STATIC.replace(/}$/, ", nameservers: {addresses: [192.0.2.53]}}"));
+  const { node, settle } = await joined(t, { config: undefined, stateConfig }, files);
+  node.applyAsUser(baseConfig());
+  await settle();
+  assert.deepEqual(node.store.resolver.get("resolvers").spec.dnsServers, ["192.0.2.53"]);
+});
+
+test("under keep-config, an address on a bridge that has lost its NIC is degraded", async (t) => {
+  const bridged = disc(`eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`);
+  const first = await joined(t, {}, bridged);
+  first.node.patchAsUser(inMode("keep-config")[0]);
+  await first.settle();
+  const nics = [{ name: "eth0", mac: OTHER_MAC }];
+  const { state, cause } = await (await joined(t, { ...diskOf(first.node), nics }, bridged)).settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /no NIC is under br0/);
+});

@@ -7,8 +7,10 @@ import { notice } from "../../model/notices.ts";
 import { isPhysical, ownMac } from "../../model/snapshot.ts";
 import type { Wanted, WantedLink } from "../../model/wanted.ts";
 import { isSameNetwork } from "../../model/wanted.ts";
+import { Draft } from "../ledger/draft.ts";
 import { isDefaultRoute } from "../machine.ts";
 import type { NodeRecord } from "../record/record.ts";
+import { configuredNameservers } from "../render/names.ts";
 import type { PlanInput } from "./types.ts";
 
 // Metadata that an adopted node sees for the first time may be stale, so it only adds to what is in force.
@@ -20,7 +22,7 @@ const DEFAULT_NAMESERVERS = ["1.1.1.1", "8.8.8.8"];
 
 /** What an adopted node had and its first metadata lacks. It stays until the metadata states another network. */
 export function keptFromAdoption(stated: Wanted | undefined, input: PlanInput): NodeRecord["kept"] {
-  const { identity, machine, leases, beforeAdoption } = input;
+  const { identity, machine, leases, beforeAdoption, config } = input;
   const { record } = identity;
   if (stated === undefined) return record.kept;
   if (!record.member?.isAdopted) return record.member && isSameNetwork(stated, record.wanted) ? record.kept : undefined;
@@ -28,7 +30,9 @@ export function keptFromAdoption(stated: Wanted | undefined, input: PlanInput): 
     machine.links.flatMap((link) => (isPhysical(link) && names.includes(link.name) ? (ownMac(link) ?? []) : []));
   const ours = stated.links.flatMap(({ addresses }) => addresses);
   const others = beforeAdoption?.addresses.filter(({ address }) => !ours.includes(address)) ?? [];
-  const isOther = (ip: Ip) => !stated.nameservers.includes(ip) && !DEFAULT_NAMESERVERS.includes(ip);
+  // While the config gives name servers, those in force are its own.
+  const isConfigured = configuredNameservers(new Draft(config?.documents ?? [])).length > 0;
+  const isOther = (ip: Ip) => !isConfigured && !stated.nameservers.includes(ip) && !DEFAULT_NAMESERVERS.includes(ip);
   const kept = {
     leases: macsOf(leases.map(({ link }) => link)),
     nics: macsOf([...leases, ...others].map(({ link }) => link)),

@@ -33,7 +33,7 @@ export interface NodeIpPlan {
   readonly keepsPin: boolean;
   /** The names of those whose client is ours. Like such an address, it goes only where a pin can go too. */
   readonly riskyLinks: readonly string[];
-  /** The plan ends a lease, or takes away the node IP. */
+  /** The plan ends a lease, or takes away an address. */
   readonly losesAddress: boolean;
   readonly leftOut: readonly string[];
 }
@@ -74,15 +74,14 @@ export function planAroundNodeIp(
   const hasIpv4 = staying.some((ip) => familyOf(ip) === 4);
   const clients = hasIpv4 ? addedClients(network, planned, input) : [];
   const riskyLinks = linksWithClients(planned, clients);
-  const hasMovedPin = record.pins?.some((ip) => record.outranking?.includes(ip)) ?? false;
-  const keepsPin = hasIpv4 && (record.keepsPin === true || clients.length > 0 || hasMovedPin);
+  const keepsPin = hasIpv4 && (record.keepsPin === true || clients.length > 0);
   const result = {
     planned,
     outranking,
     addedClients: clients,
     keepsPin,
     riskyLinks,
-    losesAddress: ended.length > 0 || leases.some(isYielded) || staying.length < joinedIps.length,
+    losesAddress: ended.length > 0 || leases.some(isYielded) || recorded.some(isGoing),
     leftOut: [],
   };
   if (!hasConfig) return { ...result, pins: record.pins ?? [] };
@@ -125,5 +124,6 @@ export function planAroundNodeIp(
     awaitsLease: input.awaitsLease || startingClients(planned, input).length > 0,
     lacksNic: presentNics(machine.links).length < network.links.filter(({ kind }) => kind === "ethernet").length,
   });
-  return { ...result, pins, pinReasons: reasons };
+  const movesToAddition = pins.some((ip) => outranking.includes(ip));
+  return { ...result, pins, pinReasons: reasons, keepsPin: keepsPin || movesToAddition };
 }

@@ -30,8 +30,6 @@ export interface Sighting {
   readonly isChanging: boolean;
   /** The running config keeps the kubelet in subnets of the user's. */
   readonly hasUsersPin: boolean;
-  /** The static addresses on record that the kernel lacks. */
-  readonly absentIps: readonly Ip[];
   /** The keys of the links whose DHCP client is on record and does not run, as after a whole config. */
   readonly absentClients: readonly string[];
   /** Talos's default leases on NICs that should have none. They last only while our entries are missing. */
@@ -53,11 +51,16 @@ export function withMembership(record: NodeRecord, seen: Sighting, hasParentsNam
   if (seen.doubtfulUntil !== undefined || hasParentsName) return keepIfSame(record, joined);
   const next = { ...member, ...joinedName(member, record, seen), nodeIps: joinedIps(member, record, seen) };
   const isJoining = (begins || seen.isNewMember) && member.hostname === undefined && !seen.isUnmanaged;
-  return keepIfSame(record, { ...joined, ...(isJoining && asAdditions(seen)), member: next });
+  return keepIfSame(record, { ...joined, ...(isJoining && asAdditions(record, next, seen)), member: next });
 }
 
 /** What the node has joined without is an addition to a member, which must not move its node IP. */
-function asAdditions({ absentIps, absentClients }: Sighting): Partial<NodeRecord> {
+function asAdditions({ wanted, isYielding }: NodeRecord, { nodeIps }: Membership, seen: Sighting): Partial<NodeRecord> {
+  const { snapshot, absentClients } = seen;
+  const ours = staticAddresses(wanted.links);
+  // A yielded address returns in place of the user's, so it is an addition only if the node IP is not theirs.
+  const isReplaced = isYielding && !nodeIps.some((ip) => ours.includes(ip));
+  const absentIps = isReplaced ? [] : ours.filter((ip) => !hasAddress(snapshot, ip));
   return {
     ...(absentIps.length > 0 && { outranking: absentIps }),
     ...(absentClients.length > 0 && { addedClients: absentClients }),
@@ -88,7 +91,7 @@ function joinedIps({ nodeIps }: Membership, record: NodeRecord, seen: Sighting):
   const isOurs = (ip: Ip) => lacksLease || staticAddresses(record.wanted.links).includes(ip);
   const isAway = (ip: Ip) => (hasAddress(snapshot, ip) ? isPassing : isOurs(ip) || (isChanging && hasJoined));
   const isPinned = (ip: Ip) => !hasUsersPin && record.pins?.includes(ip);
-  const kept = record.isYielding ? [] : nodeIps.filter((ip) => isAway(ip) || isPinned(ip));
+  const kept = nodeIps.filter((ip) => isPinned(ip) || (!record.isYielding && isAway(ip)));
   const others = shown.filter((ip) => !kept.some((other) => familyOf(other) === familyOf(ip)));
   return [...kept, ...others].sort((a, b) => familyOf(a) - familyOf(b));
 }

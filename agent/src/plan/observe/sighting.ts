@@ -1,3 +1,4 @@
+import type { Ip } from "../../model/address.ts";
 import { hostCidr, ipOf } from "../../model/address.ts";
 import { after } from "../../model/back-off.ts";
 import { linkKeys, staticAddresses, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
@@ -26,10 +27,10 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   const draft = new Draft(running?.documents ?? []);
   const name = configuredHostname(draft);
   const setsName = (edit: Edit) => edit.op === "set" && edit.value.hostname === name;
-  const network = networkSighting(facts, record);
+  const { absentIps, ...network } = networkSighting(facts, record);
   const configured = running && name ? { name, isUsers: !ledgerOf(running)?.edits.some(setsName) } : undefined;
   const hasName = configured?.isUsers || [undefined, name || machine.hostname].includes(record.wanted.hostname);
-  const isWhole = hasName && network.absentIps.length + network.absentClients.length === 0;
+  const isWhole = hasName && absentIps.length + network.absentClients.length === 0;
   // The kubelet's event may overtake those of the write that gave the node its name and network.
   const patience = wasWholeAtJoin(memory) ? REPAIR_MS : SETTLE_MS;
   const dueAt = isWhole || aim.isDryRun || record.member?.hostname ? undefined : after(memory.joinedAt, patience);
@@ -64,7 +65,7 @@ export function steadyAt({ choiceSeen }: Memory): number {
 function networkSighting(
   { snapshot, machine }: Known,
   { wanted, isYielding, kept }: NodeRecord,
-): Pick<Sighting, "absentIps" | "absentClients" | "strayLeases"> {
+): Pick<Sighting, "absentClients" | "strayLeases"> & { readonly absentIps: readonly Ip[] } {
   if (isYielding) return { absentIps: [], absentClients: [], strayLeases: [] };
   const present = new Set(snapshot.addresses.map(({ address }) => ipOf(address)));
   const absentIps = staticAddresses(wanted.links).filter((ip) => !present.has(ip));

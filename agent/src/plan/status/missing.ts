@@ -87,9 +87,11 @@ function missingFromKernel({ planned, machine }: NodePlan, snapshot: Snapshot): 
   };
 
   const addresses = planned.expected.flatMap(({ link, address }) => {
-    const flags = listed.get(ipOf(address))?.flags;
-    const why = (flags && doubtAbout(flags)) ?? absence(link);
-    return flags === undefined || why !== undefined ? { what: `${address} on ${link}`, why } : [];
+    const found = listed.get(ipOf(address));
+    const isStranded = found?.link === link && !owners.has(link);
+    const why =
+      (found && doubtAbout(found.flags)) ?? absence(link) ?? (isStranded ? `no NIC is under ${link}` : undefined);
+    return found === undefined || why !== undefined ? { what: `${address} on ${link}`, why } : [];
   });
 
   const leased = new Set(planned.links.filter(({ dhcp4, dhcp6 }) => dhcp4 ?? dhcp6).map(({ name }) => name));
