@@ -407,3 +407,26 @@ test("under keep-config, an address on a bridge that has lost its NIC is degrade
   assert.equal(state, "degraded");
   assert.match(cause, /no NIC is under br0/);
 });
+
+test("a release leaves a node the address that it runs on while the NIC with its node IP is missing", async (t) => {
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const { node, settle } = await joined(t, { nics }, both);
+  node.setNics(nics.slice(1));
+  await settle();
+  node.patchAsUser(inMode("release")[0]);
+  await settle();
+  assert.deepEqual(node.addresses(), ["198.51.100.21/24"]);
+});
+
+test("the record does not take a node IP that the config's pin has already ruled out", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC }, SECOND_LEASE[1]];
+  const pinned = baseConfig().replace("    kubelet:\n", "$&        nodeIP: {validSubnets: [192.0.2.0/24]}\n");
+  const { node, clock, settle } = await joined(t, { config: pinned, nics });
+  const writes = node.metaWrites.length;
+  node.store.nodeIp.set("kubelet", { addresses: ["10.9.0.7"] });
+  await clock.advance(300);
+  node.reconcile();
+  await settle();
+  assert.deepEqual(node.metaWrites.slice(writes), []);
+});

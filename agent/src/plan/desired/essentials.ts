@@ -6,6 +6,7 @@ import { linkItems } from "../items.ts";
 import type { Ownership } from "../ledger/ownership.ts";
 import { isDefaultRoute } from "../machine.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
+import { presentNics } from "../record/known-nics.ts";
 import { linkResolver } from "../user/link-resolver.ts";
 import { readUserLinks } from "../user/user-links.ts";
 import type { PlanInput } from "./types.ts";
@@ -14,7 +15,7 @@ import { usersItemsOn } from "./users-items.ts";
 /** What a release leaves a member: the links that carry its node IPs, its default routes or something of the user's. */
 export function essentialsOf(
   whole: Wanted,
-  { identity: { record }, machine, leases }: PlanInput,
+  { identity: { record }, machine, leases, shownIps = [] }: PlanInput,
   { user }: Ownership,
 ): Wanted {
   if (record.member === undefined) return NOTHING_WANTED;
@@ -32,6 +33,8 @@ export function essentialsOf(
   const wanted = { ...whole, links: whole.links.filter(({ name }) => !stack.has(name)) };
   const first = [...(nodeIps.length > 0 ? nodeIps : staticAddresses(wanted.links).slice(0, 1)), ...(record.pins ?? [])];
   const isLeased = first.some((ip) => !staticAddresses(wanted.links).includes(ip));
+  // While the NIC with its node IP is missing, the node may be running on another address.
+  const inUse = presentNics(machine.links).length < record.nics.length ? [...first, ...shownIps] : first;
   const theirs = readUserLinks(
     user,
     linkResolver(
@@ -43,7 +46,7 @@ export function essentialsOf(
   const underUsers = wanted.links.filter((link) => link.kind !== "ethernet" && usersItemsOn(link, theirs).length > 0);
   const carriers = wanted.links.filter(
     ({ addresses, routes, dhcp4, dhcp6 }) =>
-      addresses.some((address) => first.includes(ipOf(address))) ||
+      addresses.some((address) => inUse.includes(ipOf(address))) ||
       routes.some(isDefaultRoute) ||
       [dhcp4, dhcp6].some((dhcp) => dhcp && (isLeased || dhcp.useRoutes !== false)),
   );

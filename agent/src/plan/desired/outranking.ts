@@ -27,7 +27,8 @@ export function chosenNodeIp(addresses: readonly Cidr[], family: Family, user: D
     .map(ipOf)[0];
 }
 
-function isEligible(ip: Ip, user: Draft): boolean {
+/** True if the config lets Talos take `ip` as a node IP. */
+export function isEligible(ip: Ip, user: Draft): boolean {
   const subnets = configuredNodeSubnets(user);
   const inSubnets = (isExclusion: boolean) =>
     subnets.some((subnet) => {

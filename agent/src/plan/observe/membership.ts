@@ -12,6 +12,8 @@ export interface Sighting {
   readonly snapshot: Snapshot;
   /** The name that the node has now, with its domain. */
   readonly shownName?: string;
+  /** Talos's choice of node IPs. It goes on showing an old one while it has no other, and that is left out here. */
+  readonly shownIps: readonly Ip[];
   /** The name that the running config sets, and whether our ledger accounts for it. */
   readonly configured?: { readonly name: string; readonly isUsers: boolean };
   /** The running config is not one that a try will take back. */
@@ -80,10 +82,8 @@ function joinedName(member: Membership, { wanted }: NodeRecord, seen: Sighting):
 
 /** The node IPs follow Talos's choice, as a lease or the user may move them. One that we are to restore stays. */
 function joinedIps({ nodeIps }: Membership, record: NodeRecord, seen: Sighting): readonly Ip[] {
-  const { snapshot, hasJoined, isChanging, hasUsersPin, absentClients, strayLeases } = seen;
+  const { snapshot, shownIps: shown, hasJoined, isChanging, hasUsersPin, absentClients, strayLeases } = seen;
   if (seen.isTrying && nodeIps.length > 0) return nodeIps;
-  // Talos goes on showing its last choice while the node has no address.
-  const shown = (snapshot.nodeIps ?? []).filter((ip) => hasAddress(snapshot, ip));
   // Early in a boot the addresses come one by one, and Talos's choice changes with them.
   if (shown.length === 0 || (!hasJoined && record.member?.hostname !== undefined && nodeIps.length > 0)) return nodeIps;
   const lacksLease = absentClients.some((key) => !record.addedClients?.includes(key));

@@ -2,6 +2,8 @@ import type { Ip } from "../../model/address.ts";
 import { hostCidr, ipOf } from "../../model/address.ts";
 import { after } from "../../model/back-off.ts";
 import { linkKeys, staticAddresses, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
+import { hasAddress } from "../../model/snapshot.ts";
+import { isEligible } from "../desired/outranking.ts";
 import { Draft } from "../ledger/draft.ts";
 import type { Edit } from "../ledger/edits.ts";
 import type { Memory } from "../memory.ts";
@@ -38,6 +40,7 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
     ...network,
     snapshot,
     shownName: machine.hostname || undefined,
+    shownIps: (snapshot.nodeIps ?? []).filter((ip) => hasAddress(snapshot, ip) && isEligible(ip, draft)),
     configured,
     isLasting: concurrentWrites !== undefined && concurrentWrites.pending === undefined,
     isTrying: concurrentWrites?.pending !== undefined && !concurrentWrites.isStaged,
