@@ -175,8 +175,10 @@ export class RemovalJudge {
     const isOutranked =
       (item.kind === "name" && /^ *hostname: /m.test(node.config ?? "")) ||
       (item.kind === "name server" && this.#world.sentCopies.has(node.config));
-    // Only the config can hold a pin, and with it a lease that would otherwise be the node IP.
-    const needsPin = item.kind === "pin" || (item.kind === "lease" && this.#world.identity.wouldOutrank(item.value));
+    // Only the config can hold a pin, and with it an address that would otherwise be the node IP.
+    const isPinnedOut = isOutranking && node.stateConfig?.includes("validSubnets");
+    const needsPin =
+      item.kind === "pin" || (item.kind === "lease" ? this.#world.identity.wouldOutrank(item.value) : isPinnedOut);
     if (node.platform === "metal" ? !needsPin && !isOutranked : !item.needsConfig && !isTaken) return true;
     // The rest waits for a write of the config, which may be paused or refused for minutes.
     return isLong && reasons.config.mode === "apply" && this.#world.isConfigSettled;
