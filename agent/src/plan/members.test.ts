@@ -430,3 +430,16 @@ test("the record does not take a node IP that the config's pin has already ruled
   await settle();
   assert.deepEqual(node.metaWrites.slice(writes), []);
 });
+
+test("the record keeps a node IP of the user's while a whole config has taken our bridge from under it", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "100.64.0.50/24" } }];
+  const bridged = disc(`eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`);
+  const { node, settle } = await joined(t, { nics }, bridged);
+  const renumbered = baseConfig({ network: "interfaces: [{interface: br0, addresses: [192.0.2.220/24]}]" });
+  node.applyAsUser(renumbered);
+  await settle();
+  const writes = node.metaWrites.length;
+  node.applyAsUser(renumbered);
+  await settle();
+  assert.deepEqual([node.nodeIp, node.metaWrites.slice(writes)], ["192.0.2.220", []]);
+});

@@ -88,10 +88,10 @@ function joinedIps({ nodeIps }: Membership, record: NodeRecord, seen: Sighting):
   if (shown.length === 0 || (!hasJoined && record.member?.hostname !== undefined && nodeIps.length > 0)) return nodeIps;
   const lacksLease = absentClients.some((key) => !record.addedClients?.includes(key));
   const isPassing = (isChanging && hasJoined && !hasUsersPin) || shown.some((ip) => strayLeases.includes(ip));
-  const isOurs = (ip: Ip) => lacksLease || staticAddresses(record.wanted.links).includes(ip);
+  const isOurs = (ip: Ip) => !record.isYielding && (lacksLease || staticAddresses(record.wanted.links).includes(ip));
   const isAway = (ip: Ip) => (hasAddress(snapshot, ip) ? isPassing : isOurs(ip) || (isChanging && hasJoined));
   const isPinned = (ip: Ip) => !hasUsersPin && record.pins?.includes(ip);
-  const kept = nodeIps.filter((ip) => isPinned(ip) || (!record.isYielding && isAway(ip)));
+  const kept = nodeIps.filter((ip) => isAway(ip) || isPinned(ip));
   const others = shown.filter((ip) => !kept.some((other) => familyOf(other) === familyOf(ip)));
   return [...kept, ...others].sort((a, b) => familyOf(a) - familyOf(b));
 }
