@@ -443,3 +443,13 @@ test("the record keeps a node IP of the user's while a whole config has taken ou
   await settle();
   assert.deepEqual([node.nodeIp, node.metaWrites.slice(writes)], ["192.0.2.220", []]);
 });
+
+test("META goes on naming a NIC that has replaced another, in a boot in which it is late", async (t) => {
+  const first = await joined(t, { platform: "metal" });
+  const [nics, files] = [[{ name: "eth0", mac: OTHER_MAC }], disc(STATIC.replace(DEFAULT_MAC, OTHER_MAC))];
+  const replaced = await joined(t, { ...diskOf(first.node), platform: "metal", nics }, files);
+  const others = [{ name: "eth1", mac: "00:50:56:aa:00:0a" }];
+  const { node, settle } = loopsOnNode(t, { ...diskOf(replaced.node), platform: "metal", nics: others }, files);
+  await settle();
+  assert.equal(node.metaNetwork, replaced.node.metaNetwork);
+});

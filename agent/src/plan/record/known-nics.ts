@@ -37,10 +37,11 @@ export function presentNics(links: readonly LinkStatus[]): LinkStatus[] {
 export function withAbsentNics(links: readonly LinkStatus[], nics: readonly RecordedNic[]): LinkStatus[] {
   const macs = new Set(links.filter(isPhysical).map(ownMac));
   const taken = new Set(links.flatMap(({ name, altNames }) => [name, ...altNames]));
-  // An absent NIC must not be mistaken for the one that has its old name now.
+  // An absent NIC must not be mistaken for the one that has its old name now, or that has replaced it and is late.
   const isFree = (name: string) => !taken.has(name) && taken.add(name).size > 0;
   const absent = nics
     .filter(({ mac }) => !macs.has(mac))
+    .reverse()
     .map(({ name, mac, driver, altNames = [], lacksPermanentMac }, at) => ({
       name: isFree(name) ? name : macName(mac),
       index: -1 - at,
@@ -51,7 +52,7 @@ export function withAbsentNics(links: readonly LinkStatus[], nics: readonly Reco
       driver,
       altNames: altNames.filter(isFree),
     }));
-  return [...links, ...absent];
+  return [...links, ...absent.reverse()];
 }
 
 /** Ties the metadata to the NICs that are there, and to the absent ones where that changes nothing for the others. */
