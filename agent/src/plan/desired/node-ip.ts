@@ -61,7 +61,10 @@ export function planAroundNodeIp(
   const isYielded = ({ link }: Lease) => planned.takeovers.some(({ items }) => items.includes(item.lease(link, 4)));
   const joinedIps = record.member?.nodeIps ?? [];
   const staying = joinedIps.filter((ip) => !isGoing(ip));
-  const added = planned.links.flatMap(({ addresses }) => addresses).filter((found) => !wasOurs.has(ipOf(found)));
+  // A yielded address returns in place of the user's, so it is an addition only if the node IP is not theirs.
+  const added = (staying.some((ip) => wasOurs.has(ip)) ? network : planned).links
+    .flatMap(({ addresses }) => addresses)
+    .filter((found) => !wasOurs.has(ipOf(found)));
   // Under keep-config, our old pin and entries count as the user's, but their next whole config will lack them.
   // An address that is yielded to the user counts too, as it returns when they undo their change.
   const earlier = network.links
