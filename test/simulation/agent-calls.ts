@@ -97,7 +97,7 @@ function watchConfigWrites(world: World): void {
         outcome = () => result;
         findings.note(`the agent's ${request.mode === "staged" ? "staging" : "write"} takes effect`);
         world.writeTimes.push(world.clock.now());
-        if (request.mode === "staged") world.boot?.judge.agentStaged(request.text, running);
+        if (request.mode === "staged") world.boot?.judge.agentStaged(request.text, running, node.stateConfig);
         else world.boot?.judge.agentWrote(request.text, running);
       } catch (error) {
         findings.note("Talos refuses the agent's write");

@@ -163,13 +163,14 @@ export class ConfigJudge {
     }
   }
 
-  agentStaged(text: string, running: string | undefined): void {
+  /** `saved` is another text if the user has applied one in the middle of this call. */
+  agentStaged(text: string, running: string | undefined, saved: string | undefined): void {
     const seen = Math.min(...(this.#readBefore.get(text) ?? []));
     this.#raced ||= seen < this.#serial;
     this.#mayBeUnchecked ||= this.#blindedSinceSend;
     if (this.#crossesTry(running, seen)) this.#stuckTry = running;
     const latest = this.#staged ?? this.#applied;
-    this.#isUnsaved = marksOf(text).join() !== marksOf(latest.text).join();
+    this.#isUnsaved = marksOf(saved).join() !== marksOf(latest.text).join();
     if (!this.#isUnsaved || latest === this.#crossedByStaging) return;
     if (latest.serial <= seen) this.#findings.violate("config kept", "the agent staged an older config, with no race");
     this.#findings.crossed.add(latest);
