@@ -17,6 +17,8 @@ export type Action = {
       readonly hash: string;
       /** The write is dropped if the config is no longer this. */
       readonly over: ConfigState;
+      /** About a change that can no longer be put back after this write. It stands for the rest of the boot. */
+      readonly warning?: string;
     }
   /** META's network key, and the record. Without a value the key is deleted. */
   | { readonly type: "network" | "record"; readonly key: MetaKey; readonly value?: string; readonly hash: string }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig, settingsDocument } from "../../../test/fakes/machined/configs.ts";
 import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
-import { Status } from "../../../test/fakes/machined/status.ts";
+import { Status, StatusError } from "../../../test/fakes/machined/status.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
 
 // A member keeps its name and its node IP in whatever order Talos's events come. On the stand-in, in virtual time.
@@ -452,4 +452,28 @@ test("META goes on naming a NIC that has replaced another, in a boot in which it
   const { node, settle } = loopsOnNode(t, { ...diskOf(replaced.node), platform: "metal", nics: others }, files);
   await settle();
   assert.equal(node.metaNetwork, replaced.node.metaNetwork);
+});
+
+test("the warning of an overwritten change outlasts an urgent repair beside a staged one", async (t) => {
+  const { node, api, clock, settle } = await joined(t);
+  const labelled = (name) => baseConfig().replace("    nodeLabels:\n", `$&        ${name}: team\n`);
+  const crossWith = (name, then) =>
+    api.beforeNext("ApplyConfiguration", () => {
+      node.applyAsUser(labelled(name));
+      node.once("apply", then);
+    });
+  // Talos refuses the merge, so the agent puts the user's config back without its entries. That write is crossed too.
+  const refuseMerge = () =>
+    api.beforeNext("ApplyConfiguration", () => {
+      crossWith("green", () => node.applyAsUser(labelled("red"), "staged"));
+      throw new StatusError(Status.invalidArgument, "no");
+    });
+  crossWith("blue", refuseMerge);
+  node.applyAsUser(baseConfig());
+  await clock.advance(11 * 60_000);
+  assert.deepEqual(
+    [node.nodeName, node.stateConfig, node.config.includes("green")],
+    ["node-1", labelled("red"), false],
+  );
+  assert.match((await settle()).warnings.join("\n"), /was overwritten/);
 });

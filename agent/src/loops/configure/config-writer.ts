@@ -89,7 +89,7 @@ async function pendingChange(
 export async function writeOver(
   { talos, writes, clock }: Writer,
   planned: ConfigState,
-  { text, hash }: { readonly text: string; readonly hash: string },
+  { text, hash, warning }: { readonly text: string; readonly hash: string; readonly warning?: string },
   signal: AbortSignal,
 ): Promise<boolean> {
   const [over, askedAt] = [versionsOf(planned), clock.now()];
@@ -102,6 +102,7 @@ export async function writeOver(
   const keepOpen = (ms: number) =>
     note(writes, { openWrites: [...earlier, { over, checked: over, hash, replacesStaged, until: clock.now() + ms }] });
   keepOpen(OPEN_WRITE_MS);
+  if (warning) note(writes, { displaced: [...new Set([...(writes.current.displaced ?? []), warning])] });
   try {
     await (planned.active ? talos.applyConfig(text, signal) : talos.applyFirstConfig(text, signal));
   } catch (error) {

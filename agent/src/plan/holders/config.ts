@@ -48,7 +48,7 @@ export interface ConfigStep extends Step {
   readonly configPlan?: Result<ConfigPlan>;
 }
 
-type Write = Pick<Extract<Action, { type: "config" }>, "text" | "hash" | "loses">;
+type Write = Pick<Extract<Action, { type: "config" }>, "text" | "hash" | "loses" | "warning">;
 
 const configPlanOf = memoize(planConfig);
 /** The hash of a large config takes milliseconds, and most decisions come from pods' links. */
@@ -92,11 +92,14 @@ export function configStep(facts: Facts, role: Roles["config"], planned: Result<
       return { progress: "blocked", verdict: waiting(`the config is not changed in the stage ${snapshot.stage}`) };
     const isRepair = change?.before ? !change.isIntact : memory.hadLedger === true;
     const isMerge = lost !== undefined && pending === undefined;
+    // An urgent repair beside a staged change builds on the running config, and so gives up an overwritten one.
+    const warned = (write: Write | undefined) =>
+      write && lost && !isMerge ? { ...write, warning: OVERWRITTEN } : write;
     // Talos may refuse a config because of what we add. Then we try it without the pin and the label, so that the
     // address still goes in. Last, we restore the other writer's config without any entries of ours.
     return nextWrite(facts, isMerge ? "merge" : isRepair ? "repair" : "change", isUrgent, [
-      () => plan && next && writeOf(plan, next, snapshot),
-      () => plan && next && withoutExtras(plan, options, snapshot),
+      () => warned(plan && next && writeOf(plan, next, snapshot)),
+      () => warned(plan && next && withoutExtras(plan, options, snapshot)),
       () => (isMerge ? unchanged(lost, facts) : undefined),
     ]);
   };

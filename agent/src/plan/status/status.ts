@@ -135,6 +135,9 @@ export function outcomeOf(
 ): ConfigureOutcome {
   const { outcome } = inputs;
   const expected = new Set(plan?.planned.expected.map(({ address }) => ipOf(address)));
+  const planned = staticAddresses(plan?.planned.stated ?? []).filter((ip) => expected.has(ip));
+  // Until META has loaded, the plan may lack addresses that are on record.
+  const earlier = plan && inputs.node.snapshot?.meta ? [] : outcome.addresses;
   return {
     state,
     cause,
@@ -144,7 +147,7 @@ export function outcomeOf(
     warnings,
     settled: outcome.settled || !unsettled,
     metadataRefused: state === "refused" && (metadata?.refusal ?? plan?.mismatch) !== undefined,
-    addresses: plan ? staticAddresses(plan.planned.stated).filter((ip) => expected.has(ip)) : outcome.addresses,
+    addresses: [...new Set([...planned, ...earlier])],
     gateways: plan ? gatewayFamilies(plan) : outcome.gateways,
     redact: metadata?.intent?.redact ?? [],
   };
