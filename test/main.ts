@@ -45,6 +45,8 @@ run({
   files: writeEntries(),
   concurrency: Number(process.env.TEST_FILES_AT_ONCE || PROCESSES_PER_CORE * availableParallelism()),
   timeout: TIMEOUT_MS,
+  // The simulation and the property tests make much short-lived garbage.
+  execArgv: ["--max-semi-space-size=64"],
 })
   .on("test:summary", ({ success }) => {
     if (!success) process.exitCode = 1;

@@ -121,7 +121,7 @@ lives("guestinfo that a pod wrote", (test) => {
       staged.replace(/GUEST_AGENT_MODE=report-only/, '"GUEST_AGENT_MODE=report\\x2donly"'),
       "staged",
     );
-    await life.goDown();
+    await life.goDown("shutting down", 4000);
     await life.reboot();
     metadata.put(life, BY_A_POD);
     life.node.applyAsUser(config, "staged");

@@ -19,7 +19,7 @@ export const RECORD = 0x0e;
 
 /** The tests of a file mostly wait, so they run side by side. `define` gets a function like node:test's `test`. */
 export function lives(subject, define) {
-  describe(subject, { concurrency: 6 }, () => define(test));
+  describe(subject, { concurrency: 4 }, () => define(test));
 }
 
 /** The agent's settings document, from lines such as `MODE=release`. */
@@ -194,14 +194,14 @@ class Life {
     await this.settle();
   }
 
-  /** The clean way down. To save time it ends once the agent has written to META after the CRI's stop. */
-  async goDown(stage = "shutting down") {
+  /** The clean way down. It ends once the agent has written to META after the CRI's stop, or after `flushMs`. */
+  async goDown(stage = "shutting down", flushMs = TIMEOUT_MS / 2) {
     let isDown = false;
     let writesBefore = Number.POSITIVE_INFINITY;
     this.node.once("podsStopping", () => {
       writesBefore = this.node.metaWrites.length;
     });
-    void this.node.goDown(stage, { flushMs: 4000 }).then(() => {
+    void this.node.goDown(stage, { flushMs }).then(() => {
       isDown = true;
     });
     await this.until("the end of the way down", () => isDown || this.node.metaWrites.length > writesBefore);
