@@ -1,0 +1,158 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { baseConfig, settingsDocument } from "../../../test/fakes/machined/configs.ts";
+import { DEFAULT_MAC } from "../../../test/fakes/machined/options.ts";
+import { Status } from "../../../test/fakes/machined/status.ts";
+import { loopsOnNode } from "../../../test/rigs/loops.ts";
+import {
+  disc,
+  diskOf,
+  IP,
+  inMode,
+  joined,
+  OTHER_MAC,
+  SECOND_LEASE,
+  STATIC,
+  WITH_DHCP,
+  watchIdentity,
+} from "../../../test/rigs/members.ts";
+
+// A member keeps its node IP, and the record follows only a choice of Talos's that lasts.
+
+test("an address that the node has joined without does not become its node IP", async (t) => {
+  const nics = [
+    { name: "eth0", mac: DEFAULT_MAC },
+    { name: "eth1", mac: OTHER_MAC, lease: { address: "203.0.113.7/24" } },
+  ];
+  const { node, api, clock, settle } = loopsOnNode(t, { config: baseConfig(), platform: "metal", nics }, disc());
+  node.fillMeta();
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  await settle();
+  node.finishBoot();
+  await clock.advance(11 * 60_000);
+  assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["203.0.113.7", [`${IP}/24`]]);
+});
+
+for (const platform of ["nocloud", "metal"]) {
+  for (const mode of ["apply", "keep-config"]) {
+    test(`a DHCP client that is added to a member brings neither name nor node IP: ${platform}, ${mode}`, async (t) => {
+      const config = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]", documents: inMode(mode) });
+      const options = { platform, nics: SECOND_LEASE };
+      const first = await joined(t, { ...options, config }, disc(STATIC, ""));
+      const { node, settle } = loopsOnNode(t, { ...options, ...diskOf(first.node) }, disc(WITH_DHCP, ""));
+      const seen = watchIdentity(node);
+      const { state } = await settle();
+      node.finishBoot();
+      await settle();
+      if (platform === "metal") node.applyAsUser(config);
+      await settle();
+      assert.deepEqual(
+        seen().filter((identity) => /leased|10\.9/.test(identity)),
+        [],
+      );
+      const expected = mode === "apply" ? ["applied", ["10.9.0.7/24"]] : ["degraded", []];
+      assert.deepEqual([state, node.addresses("eth1")], expected);
+    });
+  }
+}
+
+test("a pin on a lease stays when the lease's loss shows before the config that caused it", async (t) => {
+  const documents = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "100.64.0.50/24", gateway: "100.64.0.1" } }];
+  const { node, clock, settle } = await joined(t, { stateConfig: baseConfig({ documents }), nics });
+  await clock.advance(60_000);
+  assert.deepEqual(node.pins, ["100.64.0.50/32"]);
+  const release = node.store.config.holdEvents();
+  node.applyAsUser(baseConfig({ network: "interfaces: [{interface: eth0, mtu: 1400}]", documents }));
+  await clock.advance(300);
+  release();
+  await settle();
+  assert.deepEqual([node.pins, node.nodeIp], [["100.64.0.50/32"], "100.64.0.50"]);
+});
+
+test("the record does not follow the node IP of a try", async (t) => {
+  const { node, settle } = await joined(t);
+  node.patchAsUser("machine: {network: {interfaces: [{interface: eth0, addresses: [10.9.0.21/24]}]}}", "try", 60_000);
+  await settle();
+  assert.equal(node.nodeIp, "10.9.0.21");
+  assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
+});
+
+test("a pin on a lease stays while its NIC is late, and follows a new lease while another NIC is", async (t) => {
+  const nics = SECOND_LEASE.map((nic, index) => ({
+    ...nic,
+    lease: { address: `100.64.${index}.50/24`, gateway: `100.64.${index}.1` },
+  }));
+  const client = (mac, metric) =>
+    `{match: {macaddress: "${mac}"}, dhcp4: true, dhcp4-overrides: {route-metric: ${metric}}}`;
+  const files = disc(`eth0: ${client(DEFAULT_MAC, 200)}, eth1: ${client(OTHER_MAC, 100)}`);
+  const first = await joined(t, { nics }, files);
+  first.node.patchAsUser(settingsDocument("GUEST_AGENT_PIN_NODE_IP=true"));
+  await first.settle();
+  const pinsWith = async (present) => {
+    const { node, clock } = loopsOnNode(t, { ...diskOf(first.node), nics: present }, files);
+    await clock.advance(120_000);
+    return node.pins;
+  };
+  assert.deepEqual(await pinsWith([nics[1]]), ["100.64.0.50/32"]);
+  const renewed = { ...nics[0], lease: { ...nics[0].lease, address: "100.64.0.60/24" } };
+  assert.deepEqual(await pinsWith([renewed]), ["100.64.0.60/32"]);
+});
+
+test("a pin that has had to move to an added address stays there", async (t) => {
+  const config = baseConfig({ network: "interfaces: [{interface: eth1, addresses: [198.51.100.9/24]}]" });
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const first = await joined(t, { config, nics }, null);
+  const { node, clock, settle } = loopsOnNode(t, { ...diskOf(first.node), nics, running: true }, disc());
+  await settle();
+  assert.deepEqual(node.pins, ["198.51.100.9/32"]);
+  node.applyAsUser(baseConfig());
+  await clock.advance(60_000);
+  assert.deepEqual([node.pins, node.nodeIp], [[`${IP}/32`], IP]);
+});
+
+test("an address that was yielded when the node joined does not become its node IP when it returns", async (t) => {
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const config = baseConfig({ network: 'interfaces: [{interface: eth0, addresses: ["2001:db8::5/64"]}]' });
+  const { node, settle } = await joined(t, { config, nics }, both);
+  node.applyAsUser(baseConfig());
+  await settle();
+  assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["198.51.100.21", [`${IP}/24`]]);
+});
+
+test("a release leaves a node the address that it runs on while the NIC with its node IP is missing", async (t) => {
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const { node, settle } = await joined(t, { nics }, both);
+  node.setNics(nics.slice(1));
+  await settle();
+  node.patchAsUser(inMode("release")[0]);
+  await settle();
+  assert.deepEqual(node.addresses(), ["198.51.100.21/24"]);
+});
+
+test("the record does not take a node IP that the config's pin has already ruled out", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC }, SECOND_LEASE[1]];
+  const pinned = baseConfig().replace("    kubelet:\n", "$&        nodeIP: {validSubnets: [192.0.2.0/24]}\n");
+  const { node, clock, settle } = await joined(t, { config: pinned, nics });
+  const writes = node.metaWrites.length;
+  node.store.nodeIp.set("kubelet", { addresses: ["10.9.0.7"] });
+  await clock.advance(300);
+  node.reconcile();
+  await settle();
+  assert.deepEqual(node.metaWrites.slice(writes), []);
+});
+
+test("the record keeps a node IP of the user's while a whole config has taken our bridge from under it", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "100.64.0.50/24" } }];
+  const bridged = disc(`eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`);
+  const { node, settle } = await joined(t, { nics }, bridged);
+  const renumbered = baseConfig({ network: "interfaces: [{interface: br0, addresses: [192.0.2.220/24]}]" });
+  node.applyAsUser(renumbered);
+  await settle();
+  const writes = node.metaWrites.length;
+  node.applyAsUser(renumbered);
+  await settle();
+  assert.deepEqual([node.nodeIp, node.metaWrites.slice(writes)], ["192.0.2.220", []]);
+});

@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { baseConfig } from "../../../test/fakes/machined/configs.ts";
+import { Status, StatusError } from "../../../test/fakes/machined/status.ts";
+import { loopsOnNode } from "../../../test/rigs/loops.ts";
+import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED } from "../../../test/rigs/members.ts";
+
+// What is put back on a member, and what the status says when it cannot be.
+
+test("a member without its node IP is degraded, also when Talos refuses the repair", async (t) => {
+  const { node, api, settle } = await joined(t);
+  node.netlink.denied = true;
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  node.applyAsUser(baseConfig());
+  await settle();
+  const { state, cause } = await settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /lacks 192\.0\.2\.21\/24.*refused/);
+});
+
+test("under keep-config, an address of ours that new metadata lacks makes the node degraded", async (t) => {
+  const first = await joined(t, { platform: "metal" });
+  first.node.patchAsUser(inMode("keep-config")[0]);
+  await first.settle();
+  const { settle } = loopsOnNode(t, { ...diskOf(first.node), platform: "metal", running: true }, RENUMBERED);
+  await settle();
+  const { state, cause } = await settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /still has the address 192\.0\.2\.21.*apply a whole config/);
+});
+
+test("an old copy of the config in a try does not take the current address away", async (t) => {
+  const first = await joined(t);
+  const { node, settle } = loopsOnNode(t, { ...diskOf(first.node), running: true }, RENUMBERED);
+  await settle();
+  node.applyAsUser(first.node.config, "try", 60_000);
+  await settle();
+  assert.ok(node.addresses().includes("192.0.2.22/24"), `${node.addresses()}`);
+});
+
+test("an address that the agent died over is still its own to remove", async (t) => {
+  const { node, clock, settle, kill, start } = loopsOnNode(t, {}, disc());
+  const add = node.netlink.add.bind(node.netlink);
+  node.netlink.add = (item) => {
+    node.netlink.add = add;
+    kill();
+    return add(item);
+  };
+  await clock.advance(1000);
+  start();
+  await settle();
+  node.applyAsUser(baseConfig({ documents: inMode("report-only") }));
+  await settle();
+  assert.deepEqual(node.addresses(), []);
+});
+
+test("a change that is overwritten in a release, just before a reboot, is warned of after it", async (t) => {
+  const { node, api, clock } = await joined(t);
+  const release = baseConfig({ documents: inMode("release") });
+  api.beforeNext("ApplyConfiguration", () => {
+    node.applyAsUser(release.replace("    nodeLabels:\n", "$&        blue: team\n"));
+    node.once("saved", () => node.setStage("rebooting"));
+  });
+  node.applyAsUser(release);
+  await clock.advance(2000);
+  assert.doesNotMatch(node.stateConfig, /blue: team/);
+  const { warnings } = await loopsOnNode(t, diskOf(node), disc()).settle();
+  assert.match(warnings.join("\n"), /before the last reboot/);
+});
+
+test("under keep-config, an address on a bridge that has lost its NIC is degraded", async (t) => {
+  const bridged = disc(`eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`);
+  const first = await joined(t, {}, bridged);
+  first.node.patchAsUser(inMode("keep-config")[0]);
+  await first.settle();
+  const nics = [{ name: "eth0", mac: OTHER_MAC }];
+  const { state, cause } = await (await joined(t, { ...diskOf(first.node), nics }, bridged)).settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /no NIC is under br0/);
+});
+
+test("the warning of an overwritten change outlasts an urgent repair beside a staged one", async (t) => {
+  const { node, api, clock, settle } = await joined(t);
+  const labelled = (name) => baseConfig().replace("    nodeLabels:\n", `$&        ${name}: team\n`);
+  const crossWith = (name, then) =>
+    api.beforeNext("ApplyConfiguration", () => {
+      node.applyAsUser(labelled(name));
+      node.once("apply", then);
+    });
+  // Talos refuses the merge, so the agent puts the user's config back without its entries. That write is crossed too.
+  const refuseMerge = () =>
+    api.beforeNext("ApplyConfiguration", () => {
+      crossWith("green", () => node.applyAsUser(labelled("red"), "staged"));
+      throw new StatusError(Status.invalidArgument, "no");
+    });
+  crossWith("blue", refuseMerge);
+  node.applyAsUser(baseConfig());
+  await clock.advance(11 * 60_000);
+  assert.deepEqual(
+    [node.nodeName, node.stateConfig, node.config.includes("green")],
+    ["node-1", labelled("red"), false],
+  );
+  assert.match((await settle()).warnings.join("\n"), /was overwritten/);
+});
