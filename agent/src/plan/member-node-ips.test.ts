@@ -156,3 +156,12 @@ test("the record keeps a node IP of the user's while a whole config has taken ou
   await settle();
   assert.deepEqual([node.nodeIp, node.metaWrites.slice(writes)], ["192.0.2.220", []]);
 });
+
+for (const subnets of [`${IP}`, `"!192.0.2.0/24", ${IP}/32`, `0.0.0.0/0, "!10.9.0.7"`]) {
+  test(`the record has the node IP that Talos takes from the subnets ${subnets}`, async (t) => {
+    const config = baseConfig().replace("    kubelet:\n", `$&        nodeIP: {validSubnets: [${subnets}]}\n`);
+    const { node } = await joined(t, { config, nics: SECOND_LEASE });
+    assert.equal(node.nodeIp, IP);
+    assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
+  });
+}

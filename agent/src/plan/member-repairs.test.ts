@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { Status, StatusError } from "../../../test/fakes/machined/status.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
-import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED } from "../../../test/rigs/members.ts";
+import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED, STATIC } from "../../../test/rigs/members.ts";
 
 // What is put back on a member, and what the status says when it cannot be.
 
@@ -101,4 +101,9 @@ test("the warning of an overwritten change outlasts an urgent repair beside a st
     ["node-1", labelled("red"), false],
   );
   assert.match((await settle()).warnings.join("\n"), /was overwritten/);
+});
+
+test("an address on a bridge to which the metadata gives no port is applied", async (t) => {
+  const { node, settle } = await joined(t, {}, disc(`${STATIC}}\nbridges: {br0: {addresses: [198.51.100.1/24]}`));
+  assert.deepEqual([(await settle()).state, node.addresses("br0")], ["applied", ["198.51.100.1/24"]]);
 });

@@ -1,5 +1,5 @@
 import type { Cidr, Family, Ip } from "../../model/address.ts";
-import { bytesOfIp, contains, familyOf, ipOf, parseCidr } from "../../model/address.ts";
+import { bytesOfIp, contains, familyOf, ipOf, parseCidr, parseIp } from "../../model/address.ts";
 import type { Route } from "../../model/intent.ts";
 import type { Wanted } from "../../model/wanted.ts";
 import { MAIN, textAt } from "../config/config-values.ts";
@@ -27,15 +27,15 @@ export function chosenNodeIp(addresses: readonly Cidr[], family: Family, user: D
     .map(ipOf)[0];
 }
 
-/** True if the config lets Talos take `ip` as a node IP. */
+/** True if the config lets Talos take `ip` as a node IP. The last subnet or address that has it decides. */
 export function isEligible(ip: Ip, user: Draft): boolean {
   const subnets = configuredNodeSubnets(user);
-  const inSubnets = (isExclusion: boolean) =>
-    subnets.some((subnet) => {
-      const cidr = subnet.startsWith("!") === isExclusion ? parseCidr(subnet.replace(/^!/, "")) : undefined;
-      return cidr !== undefined && contains(cidr, ip);
-    });
-  return (subnets.length === 0 || inSubnets(false)) && !inSubnets(true);
+  const last = subnets.findLast((subnet) => {
+    const text = subnet.replace(/^!/, "");
+    const cidr = parseCidr(text);
+    return cidr === undefined ? parseIp(text) === ip : contains(cidr, ip);
+  });
+  return last === undefined ? subnets.length === 0 : !last.startsWith("!");
 }
 
 function sortsByPrefix(user: Draft): boolean {

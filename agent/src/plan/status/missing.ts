@@ -86,9 +86,13 @@ function missingFromKernel({ planned, machine }: NodePlan, snapshot: Snapshot): 
     return isCutOff ? `no NIC has the MAC address ${nics.map(({ mac }) => mac).join(" or ")}` : undefined;
   };
 
+  // Metadata may ask for a bridge without ports, and a VRF's own address is on no NIC.
+  const needsNic = (name: string) =>
+    nicsUnder(name).length > 0 && !planned.stated.some((link) => link.name === name && link.kind === "vrf");
+
   const addresses = planned.expected.flatMap(({ link, address }) => {
     const found = listed.get(ipOf(address));
-    const isStranded = found?.link === link && !owners.has(link);
+    const isStranded = found?.link === link && !owners.has(link) && needsNic(link);
     const why =
       (found && doubtAbout(found.flags)) ?? absence(link) ?? (isStranded ? `no NIC is under ${link}` : undefined);
     return found === undefined || why !== undefined ? { what: `${address} on ${link}`, why } : [];
