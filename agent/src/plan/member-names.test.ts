@@ -92,6 +92,21 @@ test("an apply of the same config just after it has loaded from STATE is no rese
   assert.equal(node.hostname, GENERATED);
 });
 
+test("an adopted node keeps its lease when the same config is applied as its kubelet starts", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "100.64.0.50/24", gateway: "100.64.0.1" } }];
+  const text = baseConfig();
+  const { node, clock, settle } = loopsOnNode(t, { stateConfig: text, nics }, disc());
+  await clock.advance(100);
+  node.store.config.write("persistent", text, text);
+  await clock.advance(50);
+  node.finishBoot();
+  await clock.advance(50);
+  node.store.config.write("v1alpha1", text, text);
+  await settle();
+  assert.equal(node.nodeIp, "100.64.0.50");
+  assert.ok(node.addresses().includes("100.64.0.50/24"));
+});
+
 test("a staging that falls inside a whole config does not hold up the repair of the name", async (t) => {
   const { node, settle } = await joined(t);
   const staged = baseConfig().replace("    nodeLabels:\n", "$&        blue: team\n");

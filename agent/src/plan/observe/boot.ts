@@ -39,8 +39,8 @@ function withOrigin(memory: Memory, { stage, config: { active, persistent } }: S
   const isBehind = isSaved ? persistent.version < active.version : persistent !== undefined && savedAt === undefined;
   if (isBehind) return { ...memory, configOrigin: "state" };
   // A save that comes later may be the first half of an apply of the same text, whose activation is about to follow.
-  const isSure =
-    savedAt === activeAt || memory.hasJoined || now >= (savedAt ?? memory.configSeen?.at ?? now) + SETTLE_MS;
+  const hasWaited = now >= (savedAt ?? memory.configSeen?.at ?? now) + SETTLE_MS;
+  const isSure = hasWaited || (savedAt === undefined ? memory.hasJoined : savedAt === activeAt);
   const configOrigin = savedAt === undefined ? "state" : "outside";
   return isSure ? { ...memory, configOrigin } : { ...memory, firstConfig: { activeAt, savedAt } };
 }
