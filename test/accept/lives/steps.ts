@@ -30,6 +30,8 @@ export async function firstConfig(lab: Lab, node: Node, { member }: Pick<Plan, "
       await node.untilUp();
       await untilWritten(node);
       await untilShown(node, member);
+      // A kubelet that exits at every start would leave the later steps nothing to disturb.
+      await eventually(async () => assert.ok((await node.spec("svc kubelet"))?.healthy, "the kubelet is not healthy"));
     });
   await lab.check("the first config disturbs no link, address or route", () => assertUndisturbed(node, join, NETWORK));
 }
