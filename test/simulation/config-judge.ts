@@ -144,7 +144,8 @@ export class ConfigJudge {
     // Staging a change cancels the rollback of a try, which is then the config that a repair builds on.
     const tried = this.isTrying(running) ? this.#provisional.get(running) : undefined;
     const isStuck = tried !== undefined && running === this.#stuckTry;
-    if (isStuck || (tried && this.#staged && tried.serial < this.#staged.serial && this.#staged.serial <= seen))
+    const stagings = [...this.#provisional.values()].filter(({ mode, serial }) => mode === "staged" && serial <= seen);
+    if (isStuck || (tried && this.#staged && stagings.some(({ serial }) => tried.serial < serial)))
       this.#applied = tried;
     if (isStuck) this.#excuse("a change crossed the second staging");
     else if (this.#crossesTry(running, seen)) this.#excuse("a try was ended early");
