@@ -165,3 +165,41 @@ for (const subnets of [`${IP}`, `"!192.0.2.0/24", ${IP}/32`, `0.0.0.0/0, "!10.9.
     assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
   });
 }
+
+for (const platform of ["metal", "nocloud"]) {
+  const withLease = (name, mac, ip) => ({ name, mac, lease: { address: `${ip}/24` } });
+  const network = 'interfaces: [{interface: eth0, dhcp: false}, {interface: eth1, addresses: ["203.0.113.7/24"]}]';
+  const [first, second] = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  for (const [what, stateConfig, nics, nodeIp] of [
+    ["a lease", baseConfig(), [withLease("eth0", DEFAULT_MAC, "192.0.2.100")], "192.0.2.100"],
+    ["the user's address", baseConfig({ network }), [first, second], "203.0.113.7"],
+  ]) {
+    test(`on ${platform}, an adopted node keeps ${what} as its node IP though Talos shows that choice late`, async (t) => {
+      const { node, clock, settle } = loopsOnNode(t, { stateConfig, platform, nics, holdConfig: true }, disc());
+      await clock.advance(3000);
+      const release = node.store.nodeIp.holdEvents();
+      node.acquireConfig();
+      await clock.advance(4000);
+      release();
+      await settle();
+      node.finishBoot();
+      await settle();
+      assert.equal(node.nodeIp, nodeIp);
+      assert.ok(node.addresses().includes(`${IP}/24`));
+    });
+  }
+
+  test(`on ${platform}, an adopted node keeps the lower of two leases though Talos still shows the other`, async (t) => {
+    const nics = [first, withLease("eth1", OTHER_MAC, "203.0.113.7")];
+    const { node, clock, settle } = loopsOnNode(t, { stateConfig: baseConfig(), platform, nics }, disc());
+    await clock.advance(2000);
+    const release = node.store.nodeIp.holdEvents();
+    node.setNics([withLease("eth0", DEFAULT_MAC, "192.0.2.100"), nics[1]]);
+    await clock.advance(4000);
+    release();
+    await settle();
+    node.finishBoot();
+    await settle();
+    assert.equal(node.nodeIp, "192.0.2.100");
+  });
+}

@@ -1,7 +1,10 @@
+import { hostCidr } from "../../model/address.ts";
 import { after } from "../../model/back-off.ts";
 import { isUsable } from "../../model/node-addresses.ts";
 import { isPhysical } from "../../model/snapshot.ts";
 import { isNothing } from "../../model/wanted.ts";
+import { outrankingAddresses } from "../desired/outranking.ts";
+import { Draft } from "../ledger/draft.ts";
 import type { Memory } from "../memory.ts";
 import { followFlag } from "../pacing.ts";
 import { isOurMetaNetwork } from "../render/meta-network.ts";
@@ -22,7 +25,7 @@ const CLIENT_PATIENCE_MS = 1000;
 
 type Known = Pick<
   Facts,
-  "snapshot" | "machine" | "hasConfig" | "settings" | "aim" | "identity" | "slot" | "memory" | "now"
+  "snapshot" | "machine" | "config" | "hasConfig" | "settings" | "aim" | "identity" | "slot" | "memory" | "now"
 >;
 
 /** Notes since when the node has been out of reach or under a wrong name, and whether it holds a VIP. */
@@ -75,7 +78,20 @@ export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefin
   if (memory.configOrigin === undefined || isAboutToForget(known)) return after(memory.configSeen?.at, SETTLE_MS);
   if (!identity.record.member?.isAdopted || metadata?.intent?.network === undefined) return undefined;
   // A running kubelet has its node IP, but the events of that lease may come after the kubelet's.
-  return after(memory.joinedAt, SETTLE_MS) ?? leaseAwaitedUntil(known);
+  return Math.max(after(memory.joinedAt, SETTLE_MS) ?? leaseAwaitedUntil(known), nodeIpAwaitedUntil(known));
+}
+
+/**
+ * Talos shows its choice of a node IP some time after the addresses. Until then, a write cannot tell whether an
+ * address that it adds would take that place.
+ */
+function nodeIpAwaitedUntil({ snapshot, identity, config, memory }: Known): number {
+  const nodeIps = identity.record.member?.nodeIps ?? [];
+  const leased = leasesOf(snapshot).map(({ ip }) => hostCidr(ip));
+  const isOutranked = outrankingAddresses(leased, nodeIps, new Draft(config?.documents ?? [])).length > 0;
+  if (nodeIps.length > 0 && !isOutranked) return 0;
+  const hasChoice = leased.length > 0 || snapshot.addresses.some(isUsable);
+  return (memory.choiceSeen?.at ?? 0) + (hasChoice ? LEASE_PATIENCE_MS : SETTLE_MS);
 }
 
 /** A release forgets a machine that is no member. But the start of its kubelet may reach us after that config. */
