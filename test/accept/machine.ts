@@ -31,6 +31,8 @@ export interface Machine {
   powerOn(): Promise<void>;
   /** Resolves when the guest has ended this boot. After a reboot too, it stays off until `powerOn`. */
   untilOff(): Promise<PowerEvent>;
+  /** Cuts the power, if the machine is a real VM. */
+  powerOff?(): Promise<void>;
   insertDisc(disc: Disc): Promise<void>;
   ejectDisc(): Promise<void>;
   plug(nic: Nic): Promise<void>;

@@ -11,6 +11,7 @@ import { LineSocket } from "../fakes/vm/line-socket.ts";
 import { AGENT_BINARY } from "../rigs/agent.ts";
 import type { Machine, PowerEvent } from "./machine.ts";
 import { BOOT_MS, eventually, output } from "./programs.ts";
+import { isStuckOnCidata } from "./stuck-boot.ts";
 
 export type ApplyMode = "auto" | "no-reboot" | "try" | "staged" | "reboot";
 
@@ -169,6 +170,11 @@ export class Node {
   /** Resolves once Talos answers at the node's address, in maintenance mode or with its kubelet running. */
   async untilUp(): Promise<void> {
     await eventually(async () => {
+      if (isStuckOnCidata(this.machine.console())) {
+        console.error("Talos is stuck in its own search for cidata, so the machine is started again");
+        await this.machine.powerOff?.();
+        await this.powerOn();
+      }
       const { stage } = await this.spec("machinestatus");
       assert.equal(stage, this.hasConfig ? "running" : "maintenance", `the node stays in the stage ${stage}`);
     }, BOOT_MS);

@@ -88,11 +88,15 @@ export class QemuMachine implements Machine {
 
   async untilOff(): Promise<PowerEvent> {
     const event = JSON.parse(await this.#monitor.exchange(undefined, (line) => line.includes('"SHUTDOWN"')));
+    await this.powerOff();
+    return event.data.reason === "guest-reset" ? "reboot" : "shutdown";
+  }
+
+  async powerOff(): Promise<void> {
     this.#monitor.close();
     // On SIGTERM, QEMU writes out what the guest has sent to the disk.
     this.#qemu.kill();
     await this.#exited;
-    return event.data.reason === "guest-reset" ? "reboot" : "shutdown";
   }
 
   async insertDisc(disc: Disc): Promise<void> {

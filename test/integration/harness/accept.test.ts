@@ -7,6 +7,7 @@ import { LIVES } from "../../accept/lives/index.ts";
 import { readOptions } from "../../accept/options.ts";
 import { isSameOutcome } from "../../accept/recordings/recording.ts";
 import { isSuccess, tableOf } from "../../accept/results.ts";
+import { isStuckOnCidata } from "../../accept/stuck-boot.ts";
 import { attempt, scratchFolder } from "../../rigs/scratch.ts";
 
 // The parts of the acceptance suite that need no Talos.
@@ -74,4 +75,17 @@ test("two recordings may differ in the lines that a refusal names, and in nothin
   assert.ok(!isSameOutcome(refusal, { refused: "LinkConfig/eth1 (line 71): line 76: 301 is no table" }));
   assert.ok(!isSameOutcome(refusal, undefined));
   assert.ok(!isSameOutcome({ derived: ["link eth1 mtu 9000"] }, { derived: ["link eth1"] }));
+});
+
+test("a boot counts as stuck only after Talos's race for cidata, and a minute with no progress", () => {
+  const phase = (change) => `volume status {"volume": "platform/cidata/config", "phase": "${change}"}`;
+  const acquire = (message) => `${message} {"controller": "config.AcquireController"}`;
+  const race = [phase("waiting -> missing"), acquire("downloading config"), phase("missing -> closed")];
+  const consoleOf = (lines, seconds) =>
+    `${lines.map((line) => `[   35.276567] [talos] ${line}\n`).join("")}[  ${seconds}.000000] [talos] DHCP failed\n[  1`;
+  assert.equal(isStuckOnCidata(consoleOf(race, 100)), true);
+  assert.equal(isStuckOnCidata(consoleOf(race, 90)), false);
+  assert.equal(isStuckOnCidata(consoleOf([...race, acquire("entering maintenance service")], 100)), false);
+  assert.equal(isStuckOnCidata(consoleOf([acquire("downloading config"), phase("ready -> closed")], 100)), false);
+  assert.equal(isStuckOnCidata(""), false);
 });
