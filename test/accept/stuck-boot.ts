@@ -6,8 +6,8 @@ const STUCK_SECONDS = 60;
 /** True if the console shows that race, and Talos has not got past it since. */
 export function isStuckOnCidata(consoleText: string): boolean {
   const lines = consoleText.split("\n").filter((line) => /^\[ *\d+\.\d+\] /.test(line));
-  const [asked, closed] = lines.filter((line) => /AcquireController|platform\/cidata/.test(line)).slice(-2);
-  if (!asked?.includes("downloading config") || !closed?.includes("missing -> closed")) return false;
+  const last = lines.filter((line) => /AcquireController|platform\/cidata/.test(line)).slice(-2);
+  if (!["downloading config", "missing -> closed"].every((words) => last.join().includes(words))) return false;
   const secondsOf = (line = "") => Number.parseFloat(line.slice(1));
-  return secondsOf(lines.at(-1)) - secondsOf(closed) > STUCK_SECONDS;
+  return secondsOf(lines.at(-1)) - secondsOf(last[1]) > STUCK_SECONDS;
 }

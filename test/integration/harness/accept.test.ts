@@ -84,6 +84,7 @@ test("a boot counts as stuck only after Talos's race for cidata, and a minute wi
   const consoleOf = (lines, seconds) =>
     `${lines.map((line) => `[   35.276567] [talos] ${line}\n`).join("")}[  ${seconds}.000000] [talos] DHCP failed\n[  1`;
   assert.equal(isStuckOnCidata(consoleOf(race, 100)), true);
+  assert.equal(isStuckOnCidata(consoleOf([race[0], race[2], race[1]], 100)), true);
   assert.equal(isStuckOnCidata(consoleOf(race, 90)), false);
   assert.equal(isStuckOnCidata(consoleOf([...race, acquire("entering maintenance service")], 100)), false);
   assert.equal(isStuckOnCidata(consoleOf([acquire("downloading config"), phase("ready -> closed")], 100)), false);
