@@ -189,6 +189,61 @@ for (const platform of ["metal", "nocloud"]) {
     });
   }
 
+  for (const mode of ["apply", "keep-config"]) {
+    test(`on ${platform} under ${mode}, an adopted node whose config loads late keeps its own node IP`, async (t) => {
+      const stateConfig = baseConfig({ network, documents: inMode(mode) });
+      const options = { stateConfig, platform, nics: [first, second], holdConfig: true };
+      const { node, clock, settle, lines } = loopsOnNode(t, options, disc());
+      await clock.advance(15_000);
+      assert.deepEqual(node.addresses(), [`${IP}/24`]);
+      node.acquireConfig();
+      await settle();
+      node.finishBoot();
+      await settle();
+      assert.equal(node.nodeIp, "203.0.113.7");
+      assert.equal(node.addresses().includes(`${IP}/24`), mode === "apply");
+      assert.match(lines.join("\n"), /removing the address 192\.0\.2\.21\/24: the node's own network has loaded/);
+    });
+  }
+
+  test(`on ${platform}, an adopted node with no network of its own keeps what it got before its config`, async (t) => {
+    const options = { stateConfig: baseConfig(), platform, nics: [first], holdConfig: true };
+    const { node, clock, settle, lines } = loopsOnNode(t, options, disc());
+    await clock.advance(15_000);
+    node.acquireConfig();
+    await settle();
+    assert.deepEqual([node.nodeIp, lines.filter((line) => line.includes("removing"))], [IP, []]);
+  });
+
+  test(`on ${platform}, an adopted node waits for the lease that its late config asks for`, async (t) => {
+    const stateConfig = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: true}]" });
+    const options = { stateConfig, platform, nics: [first, second], holdConfig: true };
+    const { node, clock, settle } = loopsOnNode(t, options, disc());
+    await clock.advance(15_000);
+    node.acquireConfig();
+    await clock.advance(4000);
+    node.setNics([first, withLease("eth1", OTHER_MAC, "203.0.113.7")]);
+    await clock.advance(15_000);
+    node.finishBoot();
+    await settle();
+    assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["203.0.113.7", [`${IP}/24`]]);
+  });
+
+  test(`on ${platform}, a member that is known only by its ledger gets no address before Talos shows its node IP`, async (t) => {
+    const { stateConfig } = (await joined(t, { platform })).node;
+    const options = { stateConfig, platform, holdConfig: true };
+    const { node, clock, settle } = loopsOnNode(t, options, disc(STATIC.replace("[", "[192.0.2.5/24, ")));
+    await clock.advance(1000);
+    const release = node.store.nodeIp.holdEvents();
+    node.acquireConfig();
+    await clock.advance(4000);
+    release();
+    await settle();
+    node.finishBoot();
+    await settle();
+    assert.deepEqual([node.nodeIp, node.addresses().includes("192.0.2.5/24")], [IP, true]);
+  });
+
   test(`on ${platform}, an adopted node keeps the lower of two leases though Talos still shows the other`, async (t) => {
     const nics = [first, withLease("eth1", OTHER_MAC, "203.0.113.7")];
     const { node, clock, settle } = loopsOnNode(t, { stateConfig: baseConfig(), platform, nics }, disc());
@@ -203,3 +258,15 @@ for (const platform of ["metal", "nocloud"]) {
     assert.equal(node.nodeIp, "192.0.2.100");
   });
 }
+
+test("a node that joins while a try holds up its release keeps its name and node IP", async (t) => {
+  const { node, clock, settle } = loopsOnNode(t, { platform: "metal" }, disc());
+  await settle();
+  node.applyAsUser(baseConfig({ documents: inMode("release") }));
+  node.patchAsUser("machine: {nodeLabels: {team: blue}}", "try", 30_000);
+  await settle();
+  node.finishBoot();
+  const seen = watchIdentity(node);
+  await clock.advance(60_000);
+  assert.deepEqual([seen(), node.addresses(), node.metaNetwork], [[`node-1 ${IP}`], [`${IP}/24`], undefined]);
+});

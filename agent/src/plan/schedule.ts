@@ -11,6 +11,7 @@ import { notesStep, recordStep } from "./holders/record.ts";
 import type { Step, StepInput } from "./holders/step.ts";
 import type { Memory } from "./memory.ts";
 import type { Facts } from "./observe/facts.ts";
+import { steadyAt } from "./observe/sighting.ts";
 import { isAboutToForget } from "./observe/timing.ts";
 import { isOurMetaNetwork } from "./render/meta-network.ts";
 import { lastFailureOf } from "./retries.ts";
@@ -50,16 +51,28 @@ function onceDecided(roles: Roles, facts: Facts): Roles {
  * do not wait: that write erases the parent's UUID, which may be the only sign that their contents are the parent's.
  */
 function afterFirstWrite(roles: Roles, { memory, slot, identity }: Facts, config: ConfigStep): Roles {
-  const isKnown = memory.hadLedger || (slot.record && !isNothing(slot.record.wanted)) || identity.parent;
+  const isStored = [slot.record, identity.record].every((record) => record && !isNothing(record.wanted));
+  const isKnown = memory.hadLedger || isStored || identity.parent;
   if (config.progress !== "due" || isKnown || roles.record !== "maintain") return roles;
   return { ...roles, network: "freeze", record: "freeze", kernel: memory.kernel?.length ? roles.kernel : "freeze" };
 }
 
 /** In a release, META keeps what it has until the config is known to hold what the node needs. */
-function afterHandOver(roles: Roles, { hasConfig, concurrentWrites }: Facts, config: ConfigStep): Roles {
-  const isOver = !hasConfig || (config.progress === "resting" && !concurrentWrites?.pending);
-  if (roles.config !== "hand-over" || isOver) return roles;
+function afterHandOver(roles: Roles, facts: Facts, config: ConfigStep): Roles {
+  if (roles.config !== "hand-over" || isConfigFinal(facts, config)) return roles;
   return { ...roles, network: "freeze", record: "freeze" };
+}
+
+function isConfigFinal({ hasConfig, concurrentWrites }: Facts, config: ConfigStep): boolean {
+  return !hasConfig || (config.progress === "resting" && !concurrentWrites?.pending);
+}
+
+/** False while the record in memory has to stay as it is, as the holders still have what it lists. */
+export function mayFollowPlan(facts: Facts, steps: Steps): boolean {
+  if (facts.aim.isDryRun || facts.phase === "restoring" || isUndecided(facts)) return false;
+  if (facts.phase === "overruled") return isUndone(facts, steps);
+  // Until a release is through, the kubelet may still start on the network that it is about to take.
+  return !isAboutToForget(facts) || isConfigFinal(facts, steps.config);
 }
 
 /** The record says why the other holders may remove an item, so it changes after them. */
@@ -68,10 +81,15 @@ function recordLast(role: Role, input: StepInput, network: Step): Role {
   return (isOurMetaNetwork(snapshot.meta?.network) ? network.action : isUnderWay(network, memory)) ? "freeze" : role;
 }
 
-export function isUndecided(facts: Facts): boolean {
+function isUndecided(facts: Facts): boolean {
   const { standing, member } = facts.identity.record;
   const isOpen = standing === "unconfirmed" || member?.isAdopted === true || isAboutToForget(facts);
-  return facts.hasConfig && facts.isSettling && isOpen;
+  return facts.hasConfig && facts.isSettling && isOpen && facts.phase !== "overruled";
+}
+
+/** What was set up before the config has left the holders, and Talos has had time to show the node without it. */
+function isUndone({ memory, now }: Facts, { network, kernel }: Steps): boolean {
+  return ![network, kernel].some((step) => isUnderWay(step, memory)) && now >= steadyAt(memory);
 }
 
 /** Why a holder cannot do its part, or why its last attempt failed. */

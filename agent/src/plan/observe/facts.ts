@@ -25,7 +25,7 @@ export interface Facts {
   readonly identity: Identity;
   /** The metadata that counts. Undefined until the search has ended. */
   readonly metadata?: AcceptedMetadata;
-  /** What was found does not count yet, as the member's config may rule its source out. */
+  /** What was found does not count yet, as the member's config or its node IP is still unknown. */
   readonly isWithheld?: boolean;
   /** The search has not ended, or a source could not be read and is being tried again. */
   readonly isSearching: boolean;

@@ -52,12 +52,15 @@ export function trustedPart(
 }
 
 /** True if the metadata says nothing but what the record says already. */
-const isOnRecord = memoize((intent: Intent, { record, machine }: { record: NodeRecord; machine: Machine }): boolean => {
-  if (intent.hostname !== undefined && intent.hostname !== (record.offeredName ?? record.wanted.hostname)) return false;
-  if (intent.network === undefined) return true;
-  const matched = matchKnownNics(intent, machine, knownNics(record.nics, machine.links));
-  return matched.ok && isSameNetwork(statedNetwork(matched.value, record.wanted) ?? record.wanted, record.wanted);
-});
+export const isOnRecord = memoize(
+  (intent: Intent, { record, machine }: { record: NodeRecord; machine: Machine }): boolean => {
+    if (intent.hostname !== undefined && intent.hostname !== (record.offeredName ?? record.wanted.hostname))
+      return false;
+    if (intent.network === undefined) return true;
+    const matched = matchKnownNics(intent, machine, knownNics(record.nics, machine.links));
+    return matched.ok && isSameNetwork(statedNetwork(matched.value, record.wanted) ?? record.wanted, record.wanted);
+  },
+);
 
 export interface Ranked {
   readonly metadata?: AcceptedMetadata;

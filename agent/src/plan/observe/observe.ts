@@ -17,10 +17,8 @@ import { trustedPart, withPushed } from "./metadata.ts";
 import { recall } from "./recall.ts";
 import { sightingOf, steadyAt, wasWholeAtJoin } from "./sighting.ts";
 import { metadataInUse, sourcePolicyOf } from "./source-policy.ts";
-import { leaseAwaitedUntil, phaseOf, settlingUntil, UNREACHABLE_MS, withTimers } from "./timing.ts";
+import { leaseAwaitedUntil, phaseOf, settlingUntil, UNREACHABLE_MS, withheldUntil, withTimers } from "./timing.ts";
 
-/** How long new metadata waits for a member's config. A reset node may need that metadata to fetch one at all. */
-const CONFIG_PATIENCE_MS = 60_000;
 /** How long a clone keeps its parent's name while a source cannot be read. */
 const UNREADABLE_PATIENCE_MS = 5 * 60_000;
 
@@ -39,7 +37,13 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const policy = sourcePolicyOf(inputs.node, boot);
   const trusted = trustedPart(metadataInUse(inputs.metadata, policy), policy.trust, found, machine);
   const offeredName = (inputs.pushed?.intent ?? trusted?.intent)?.hostname;
-  const identified = identify(found, { machine, settings, hasConfig, origin: boot.configOrigin, offeredName });
+  const identified = identify(found, {
+    machine,
+    settings,
+    config: hasConfig ? config : undefined,
+    origin: boot.configOrigin,
+    offeredName,
+  });
   const parent = identified.parent ?? boot.parent;
   const { metadata, outranked } = withPushed(trusted, inputs, policy.kinds, identified.record, machine);
 
@@ -50,7 +54,11 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const hasParentsName = !aim.isDryRun && isStillItsParent(parent, sighting, ownName, isSearching);
   // A member takes no new name, so such a clone becomes one only once its own is on record.
   const awaitsName = hasParentsName && (isSearching || identified.record.offeredName !== ownName);
-  const record = awaitsName ? identified.record : withMembership(identified.record, sighting, hasParentsName);
+  // A node IP that we are about to take back is not one that the node has joined with.
+  const record =
+    awaitsName || identified.overruled
+      ? identified.record
+      : withMembership(identified.record, sighting, hasParentsName);
   const identity = { ...identified, record, parent };
 
   const known = { inputs, snapshot, machine, config, hasConfig, settings, aim, identity, slot, now };
@@ -65,9 +73,8 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
     hadLedger: boot.hadLedger || ledger !== undefined,
     ...(isRemembered && { record: keepIfSame(boot.record, record), parent, hasReadMeta: snapshot.meta !== undefined }),
   };
-  // Nothing new counts before a member's config has loaded, as that config may rule the source out.
-  const configDueAt = awaitsConfig && record.member ? boot.startedAt + CONFIG_PATIENCE_MS : undefined;
-  const isWithheld = metadata !== undefined && now < (configDueAt ?? 0);
+  const countsAt = withheldUntil({ ...known, memory }, metadata?.intent);
+  const isWithheld = metadata !== undefined && now < (countsAt ?? 0);
   // A write must not give a name to a node that may just have joined without it. A repair gives back what it had.
   const joinSettlesAt = wasWholeAtJoin(boot) ? undefined : sighting.doubtfulUntil;
   const settlesAt = settlingUntil({ ...known, memory }, metadata) ?? joinSettlesAt;
@@ -87,13 +94,13 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
     hasLostName: misnamedAt !== undefined && now >= misnamedAt,
     changesAt: [
       phase === "loading" ? after(memory.unreachableSince, UNREACHABLE_MS) : undefined,
-      configDueAt,
+      countsAt,
       retriedUntil,
       settlesAt,
       record.pins && leaseDueAt,
       misnamedAt,
       sighting.doubtfulUntil,
-      record.member && steadyAt(memory),
+      record.member || identity.overruled ? steadyAt(memory) : undefined,
       memory.holdsVip?.pending?.at,
     ],
   };

@@ -1,5 +1,6 @@
 import { hostCidr } from "../../model/address.ts";
 import { after } from "../../model/back-off.ts";
+import type { Intent } from "../../model/intent.ts";
 import { isUsable } from "../../model/node-addresses.ts";
 import { isPhysical } from "../../model/snapshot.ts";
 import { isNothing } from "../../model/wanted.ts";
@@ -13,6 +14,7 @@ import { SETTLE_MS } from "./boot.ts";
 import type { Facts } from "./facts.ts";
 import { leasesOf, liveNetworkOf } from "./machine.ts";
 import type { Sighting } from "./membership.ts";
+import { isOnRecord } from "./metadata.ts";
 import type { AcceptedMetadata } from "./source-policy.ts";
 
 // How far the boot has come, and what a decision still waits for.
@@ -22,6 +24,8 @@ export const UNREACHABLE_MS = 5000;
 /** How long after a NIC has come its lease may take, and its DHCP client. */
 const LEASE_PATIENCE_MS = 10_000;
 const CLIENT_PATIENCE_MS = 1000;
+/** How long new metadata waits for a member's config. A reset node may need that metadata to fetch one at all. */
+const CONFIG_PATIENCE_MS = 60_000;
 
 type Known = Pick<
   Facts,
@@ -60,9 +64,9 @@ export function withTimers(
 }
 
 export function phaseOf({ hasConfig, snapshot, identity, slot, memory, now }: Known): Phase {
-  const { record, parent, isOverruled } = identity;
+  const { record, parent, overruled } = identity;
   if (hasConfig) {
-    if (isOverruled) return "overruled";
+    if (overruled) return "overruled";
     return memory.isAheadOfConfig ? "loaded" : "configured";
   }
   if (snapshot.stage === "maintenance") return "maintenance";
@@ -70,6 +74,21 @@ export function phaseOf({ hasConfig, snapshot, identity, slot, memory, now }: Kn
   const isCutOff = memory.unreachableSince !== undefined && now >= memory.unreachableSince + UNREACHABLE_MS;
   if (!(memory.isAheadOfConfig || canRestore || isCutOff)) return "loading";
   return record.member ? "restoring" : "early";
+}
+
+/**
+ * Until when a member goes by its record alone. Its config may rule the source out. And an earlier release kept no node
+ * IPs, whose place a new address could take.
+ */
+export function withheldUntil(known: Known, intent: Intent | undefined): number | undefined {
+  const { identity, machine, hasConfig, memory } = known;
+  const { record } = identity;
+  if (record.member === undefined) return undefined;
+  if (!hasConfig) return memory.configOrigin === undefined ? memory.startedAt + CONFIG_PATIENCE_MS : undefined;
+  const lacksNodeIp = record.member.nodeIps.length === 0 && !record.member.isAdopted;
+  return lacksNodeIp && intent?.network && !isOnRecord(intent, { record, machine })
+    ? nodeIpAwaitedUntil(known)
+    : undefined;
 }
 
 /** Until when a first write has to wait for Talos to show what kind of node this is. */
@@ -90,7 +109,8 @@ function nodeIpAwaitedUntil({ snapshot, identity, config, memory }: Known): numb
   const leased = leasesOf(snapshot).map(({ ip }) => hostCidr(ip));
   const isOutranked = outrankingAddresses(leased, nodeIps, new Draft(config?.documents ?? [])).length > 0;
   if (nodeIps.length > 0 && !isOutranked) return 0;
-  const hasChoice = leased.length > 0 || snapshot.addresses.some(isUsable);
+  const asksForLease = snapshot.operators.some(({ kind, layer }) => kind === "dhcp4" && layer === "configuration");
+  const hasChoice = asksForLease || leased.length > 0 || snapshot.addresses.some(isUsable);
   return (memory.choiceSeen?.at ?? 0) + (hasChoice ? LEASE_PATIENCE_MS : SETTLE_MS);
 }
 
