@@ -169,7 +169,12 @@ test("a config that says report-only ends what an older record put in before it"
   assert.deepEqual([(await settle()).state, node.addresses()], ["degraded", []]);
 });
 
-test("a clone whose disc is unreadable until after the kubelet has started still takes its name in one step", async (t) => {
+test("a clone whose disc is unreadable until after the kubelet has started still takes its name in one step", (t) =>
+  cloneWithLateDisc(t, "node-1"));
+
+test("so does one whose parent had just been given a third machine's config", (t) => cloneWithLateDisc(t, "third"));
+
+async function cloneWithLateDisc(t, nameInConfig) {
   const named = (name, network) => ({ "meta-data": `local-hostname: ${name}`, "network-config": network });
   const parent = loopsOnNode(t, { config: baseConfig() }, named("node-1", onNic()));
   await parent.settle();
@@ -179,7 +184,11 @@ test("a clone whose disc is unreadable until after the kubelet has started still
   const fromParent = (text) => text.replaceAll(DEFAULT_UUID, DEFAULT_UUID.replace(/^.{8}/, "99999999"));
   const mac = "00:50:56:bb:00:01";
   const meta = Object.fromEntries([...parent.node.meta].map(([key, value]) => [key, fromParent(value)]));
-  const options = { stateConfig: fromParent(parent.node.stateConfig), meta, nics: [{ name: "eth0", mac }] };
+  const options = {
+    stateConfig: fromParent(parent.node.stateConfig).replaceAll("node-1", nameInConfig),
+    meta,
+    nics: [{ name: "eth0", mac }],
+  };
   const network = onNic().replace(DEFAULT_MAC, mac).replace(ADDRESS, "192.0.2.22/24");
   const { node, drive, clock, kill, start } = loopsOnNode(t, options, named("node-2", network));
   kill();
@@ -192,5 +201,5 @@ test("a clone whose disc is unreadable until after the kubelet has started still
   await clock.advance(20_000);
   drive.fault = undefined;
   await clock.advance(20_000);
-  assert.deepEqual([[...names], node.addresses()], [["node-1", "node-2"], ["192.0.2.22/24"]]);
-});
+  assert.deepEqual([[...names], node.addresses()], [[nameInConfig, "node-2"], ["192.0.2.22/24"]]);
+}

@@ -270,3 +270,22 @@ test("a node that joins while a try holds up its release keeps its name and node
   await clock.advance(60_000);
   assert.deepEqual([seen(), node.addresses(), node.metaNetwork], [[`node-1 ${IP}`], [`${IP}/24`], undefined]);
 });
+
+test("a refused pin is sent again, where the lease that calls for it is in force already", async (t) => {
+  const config = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]" });
+  const first = await joined(t, { config, nics: SECOND_LEASE }, disc(STATIC, ""));
+  const { node, api, clock, settle } = loopsOnNode(
+    t,
+    { ...diskOf(first.node), nics: SECOND_LEASE },
+    disc(WITH_DHCP, ""),
+  );
+  await settle();
+  node.finishBoot();
+  await settle();
+  const other = await joined(t, { config, nics: SECOND_LEASE }, disc(WITH_DHCP, ""));
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  node.applyAsUser(other.node.config);
+  assert.match((await settle()).cause, /Talos refused the config/);
+  await clock.advance(11 * 60_000);
+  assert.deepEqual([node.nodeIp, node.addresses("eth1")], [IP, ["10.9.0.7/24"]]);
+});

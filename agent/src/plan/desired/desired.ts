@@ -116,8 +116,9 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     shown: machine.hostname || undefined,
     risk: input.hasLostName ? "lost" : starting.length > 0 ? "lease" : nodeIp.losesAddress ? "address" : undefined,
   });
-  // A clone sheds its parent's name only together with taking its own, or once the search has ended.
-  const inherited = input.isSearching && !record.member && parent ? (ledger ?? parent).wanted.hostname : undefined;
+  // A clone sheds the name that came with its disk only together with taking its own, or once the search has ended.
+  const parentsName = input.isSearching && !record.member ? parent?.wanted.hostname : undefined;
+  const inherited = parentsName && (configuredHostname(new Draft(config?.documents ?? [])) || parentsName);
   const name = followsMetadata || record.member ? (hostname ?? inherited) : undefined;
   const isRefusedName = intent?.hostname !== undefined && offeredName !== (name ?? machine.hostname);
   if (isRefusedName && hasConfig && settings.hostname !== "never" && !configuredHostname(user)) {

@@ -173,5 +173,7 @@ function withoutExtras(plan: NodePlan, options: ConfigOptions, snapshot: Snapsho
   if ((plan.pins.length === 0 && !options.settings.vipLabel) || plan.ownership.ledger?.pins?.length) return undefined;
   const unpinned = { ...plan, ours: plan.unpinned, record: { ...plan.record, pins: undefined }, pins: [] };
   const planned = planConfig(unpinned, { ...options, holdsVip: undefined });
-  return planned.ok && planned.value.next ? writeOf(plan, planned.value.next, snapshot) : undefined;
+  const write = planned.ok && planned.value.next ? writeOf(plan, planned.value.next, snapshot) : undefined;
+  // What waits for a pin may be in force already. Talos's refusal of that pin is no reason to take it away.
+  return write?.loses.every((lost) => plan.reasonFor(lost) !== undefined) ? write : undefined;
 }

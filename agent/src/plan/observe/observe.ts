@@ -5,11 +5,10 @@ import type { Inputs } from "../inputs.ts";
 import { hasMainDocument } from "../ledger/ownership.ts";
 import { isStableName } from "../machine.ts";
 import type { Memory } from "../memory.ts";
-import type { NodeRecord } from "../record/record.ts";
 import { AIMS } from "../roles.ts";
 import { SETTLE_MS } from "./boot.ts";
 import type { Facts } from "./facts.ts";
-import { identify, withModeInForce } from "./identity.ts";
+import { type Identity, identify, withModeInForce } from "./identity.ts";
 import { ledgerOf, machineOf, recordSlotOf } from "./machine.ts";
 import type { Sighting } from "./membership.ts";
 import { withMembership } from "./membership.ts";
@@ -51,7 +50,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const retriedUntil = metadata?.unreadable && !metadata.intent ? boot.startedAt + UNREADABLE_PATIENCE_MS : undefined;
   const isSearching = metadata === undefined || now < (retriedUntil ?? 0);
   const ownName = metadata?.intent?.hostname;
-  const hasParentsName = !aim.isDryRun && isStillItsParent(parent, sighting, ownName, isSearching);
+  const hasParentsName = !aim.isDryRun && isStillItsParent({ ...identified, parent }, sighting, ownName, isSearching);
   // A member takes no new name, so such a clone becomes one only once its own is on record.
   const awaitsName = hasParentsName && (isSearching || identified.record.offeredName !== ownName);
   // A node IP that we are about to take back is not one that the node has joined with.
@@ -119,12 +118,14 @@ function chooseConfig({ node, concurrentWrites: reviewed }: Inputs, { configSeen
 
 /** A clone that runs the kubelet under its parent's name has yet to join as itself. */
 function isStillItsParent(
-  parent: NodeRecord | undefined,
+  { parent, record }: Pick<Identity, "parent" | "record">,
   { shownName, configured }: Pick<Sighting, "shownName" | "configured">,
   ownName: string | undefined,
   isSearching: boolean,
 ): boolean {
-  const name = parent?.wanted.hostname ?? parent?.member?.hostname;
+  // The parent's config may have been pasted from a third machine, with that one's name.
+  const written = parent?.wanted.hostname !== undefined && !record.member?.hostname ? configured?.name : undefined;
+  const name = written ?? parent?.wanted.hostname ?? parent?.member?.hostname;
   // After our write, the new config and the new name reach us in either order.
   if (name === undefined || configured?.isUsers || ![shownName, configured?.name].includes(name)) return false;
   if (ownName !== undefined) return ownName !== name;
