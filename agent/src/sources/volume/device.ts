@@ -19,8 +19,6 @@ const HEAD_BYTES = 40 * 1024;
 /** Linux's CDS_NO_DISC, CDS_TRAY_OPEN and CDS_DRIVE_NOT_READY. */
 const NO_DISC = [1, 2, 3];
 
-const busy = new Set<string>();
-
 /** Node joins its pool's threads when it exits, and would wait for the device forever. */
 function exitDespiteDevice(): void {
   process.kill(process.pid, "SIGKILL");
@@ -74,12 +72,21 @@ async function openAndUse<T>({ path, kind, isImage }: BlockDevice, use: (read: R
 }
 
 /** Opens a device read-only for the duration of `use`. An empty drive reads as no bytes. */
-export function withDevice<T>(device: BlockDevice, signal: AbortSignal, use: (read: ReadAt) => Promise<T>): Promise<T> {
-  return abandonable(device.path, signal, () => openAndUse(device, use));
+type WithDevice = <T>(device: BlockDevice, signal: AbortSignal, use: (read: ReadAt) => Promise<T>) => Promise<T>;
+
+/** The result keeps count of the devices that have yet to answer. */
+export function openDevices(): WithDevice {
+  const busy = new Set<string>();
+  return (device, signal, use) => abandonable(busy, device.path, signal, () => openAndUse(device, use));
 }
 
 /** Runs `work` on a device, and stops waiting for it after a while. The device is left alone until it ends. */
-async function abandonable<T>(path: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+async function abandonable<T>(
+  busy: Set<string>,
+  path: string,
+  signal: AbortSignal,
+  work: () => Promise<T>,
+): Promise<T> {
   signal.throwIfAborted();
   if (busy.has(path)) throw new AgentError("unavailable", "the device has not answered an earlier read");
   if (busy.size >= MAX_BUSY_DEVICES) throw new AgentError("unavailable", "not read, as too many other devices hang");

@@ -3,7 +3,7 @@ import type { PassedOver, ProbeResult } from "../../model/metadata.ts";
 import type { SourceKind } from "../../model/source-kinds.ts";
 import { ABSENT } from "../collect.ts";
 import { type BlockDevice, listBlockDevices } from "./block-devices.ts";
-import { withDevice } from "./device.ts";
+import { openDevices } from "./device.ts";
 import { openVolumes } from "./image/open.ts";
 import type { ReadAt } from "./image/volume.ts";
 import { describeUnlabelled } from "./passed-over.ts";
@@ -43,6 +43,7 @@ export function openDrives(
   // Other disks are opened only once: an open partition would make Talos's installer fail to replace it.
   const unrelated = new Map<string, { readonly identity: string; readonly contents: Contents }>();
   const labelledBefore = new Set<string>();
+  const withDevice = openDevices();
 
   async function readDevice(device: BlockDevice, signal: AbortSignal): Promise<Contents> {
     const { path, identity } = device;

@@ -33,8 +33,7 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
   let officialAgentRuns = view.current.officialAgents.qemu;
   const startedAt = clock.now();
   let delayingOpen = false;
-  // The handler is never removed: without it, a signal that is pending after a close would kill the process.
-  process.on("SIGIO", () => open?.port.service());
+  const onSigio = () => open?.port.service();
 
   function checkAfter(ms: number): void {
     cancelTimer();
@@ -88,6 +87,8 @@ export function serveVirtioPort(context: QemuContext, dispatch: Dispatch, signal
       const system = loadSystemCalls();
       fd = openSync(join(root, device), constants.O_RDWR | constants.O_NONBLOCK | constants.O_NOCTTY);
       if (!fstatSync(fd).isCharacterDevice()) throw new AgentError("io", "not a character device");
+      // The handler is never removed: without it, a signal that is pending after a close would kill the process.
+      if (!process.listeners("SIGIO").includes(onSigio)) process.on("SIGIO", onSigio);
       const result = system.requestSigio(fd);
       if (result < 0) throw systemError("ask for SIGIO", result);
       open = { fd, port: new Port({ fd, system, dispatch, clock, onLost }) };
