@@ -68,7 +68,8 @@ test: binary ## Run the tests that need only npm and a C compiler
 	@build/require setpriv
 	@$(call TESTS,$(TEST_MINUTES)) test/main.ts
 
-e2e: extension ## Run the tests that need root and the peers of test/peers/
+e2e: extension ## Run the lives on the binary, and the tests that need root and the peers of test/peers/
+	@LIVES_ON_BINARY=1 $(call TESTS,$(TEST_MINUTES)) test/main.ts lives
 	@$(call TESTS,$(E2E_MINUTES)) --test --test-reporter=spec --test-timeout=900000 --test-concurrency=1 \
 		'test/e2e/*.test.ts'
 

@@ -87,50 +87,15 @@ function confinedTo(network: PrivateNetwork | undefined): readonly string[] {
   return network === "empty" ? ["unshare", "--net"] : network.enter;
 }
 
-/** `talos-guest-agent run --root`, in a process group of its own. */
-export class Agent {
-  readonly process: ChildProcess;
-  /** The exit code, or the name of the signal. */
-  readonly exited: Promise<number | string>;
+/** What a test sees of one run of the agent. */
+export abstract class AgentRun {
   /** Standard output and standard error so far. */
   log = "";
+  running = true;
   readonly #root: Root;
-  #running = true;
 
-  constructor(root: Root, { args = [], env = {}, wrapper = [], network }: AgentOptions = {}) {
-    if (!existsSync(AGENT_BINARY)) throw new Error(`${AGENT_BINARY} is missing: run \`make binary\``);
-    const [command = "", ...rest] = [
-      ...confinedTo(network),
-      ...wrapper,
-      AGENT_BINARY,
-      "run",
-      "--root",
-      root.path,
-      ...args,
-    ];
+  constructor(root: Root) {
     this.#root = root;
-    this.process = spawn(command, rest, { env: { PATH: process.env.PATH, ...env }, detached: true, stdio: "pipe" });
-    for (const output of [this.process.stdout, this.process.stderr]) {
-      output?.setEncoding("utf8").on("data", (text) => {
-        this.log += text;
-      });
-    }
-    const kill = (): void => this.#signal("SIGKILL");
-    process.on("exit", kill);
-    this.exited = new Promise((resolve) => {
-      this.process.on("error", (error) => {
-        this.log += `${error.message}\n`;
-      });
-      this.process.on("close", (code, signal) => {
-        this.#running = false;
-        process.off("exit", kill);
-        resolve(code ?? signal ?? "");
-      });
-    });
-  }
-
-  get running(): boolean {
-    return this.#running;
   }
 
   /** Undefined until status.json exists. After a restart it may still be the last run's. */
@@ -144,7 +109,7 @@ export class Agent {
     const describe = (): string => `${what}\nstatus: ${JSON.stringify(this.status())}\nlog:\n${this.log}`;
     const checked = async (): Promise<T> => {
       const value = await probe();
-      if (!value && !this.#running) throw new Error(`the agent exited (${await this.exited}) before ${describe()}`);
+      if (!value && !this.running) throw new Error(`the agent exited (${await this.kill()}) before ${describe()}`);
       return value;
     };
     return waitFor(describe, checked, timeoutMs);
@@ -155,6 +120,49 @@ export class Agent {
     const holds = typeof wanted === "string" ? (status: Status) => status.state === wanted : wanted;
     const probe = (): Status | undefined => [this.status()].find((status) => status && holds(status));
     return this.waitFor(`the status ${wanted}`, probe, timeoutMs);
+  }
+
+  /** Both give the exit code, or the name of the signal. */
+  abstract stop(): Promise<number | string>;
+  abstract kill(): Promise<number | string>;
+}
+
+/** `talos-guest-agent run --root`, in a process group of its own. */
+export class Agent extends AgentRun {
+  readonly process: ChildProcess;
+  /** The exit code, or the name of the signal. */
+  readonly exited: Promise<number | string>;
+
+  constructor(root: Root, { args = [], env = {}, wrapper = [], network }: AgentOptions = {}) {
+    super(root);
+    if (!existsSync(AGENT_BINARY)) throw new Error(`${AGENT_BINARY} is missing: run \`make binary\``);
+    const [command = "", ...rest] = [
+      ...confinedTo(network),
+      ...wrapper,
+      AGENT_BINARY,
+      "run",
+      "--root",
+      root.path,
+      ...args,
+    ];
+    this.process = spawn(command, rest, { env: { PATH: process.env.PATH, ...env }, detached: true, stdio: "pipe" });
+    for (const output of [this.process.stdout, this.process.stderr]) {
+      output?.setEncoding("utf8").on("data", (text) => {
+        this.log += text;
+      });
+    }
+    const kill = (): void => this.#signal("SIGKILL");
+    process.on("exit", kill);
+    this.exited = new Promise((resolve) => {
+      this.process.on("error", (error) => {
+        this.log += `${error.message}\n`;
+      });
+      this.process.on("close", (code, signal) => {
+        this.running = false;
+        process.off("exit", kill);
+        resolve(code ?? signal ?? "");
+      });
+    });
   }
 
   /** SIGTERM, and SIGKILL after 10 s, as Talos does. */
@@ -171,7 +179,7 @@ export class Agent {
 
   #signal(signal: NodeJS.Signals): void {
     try {
-      if (this.#running && this.process.pid) process.kill(-this.process.pid, signal);
+      if (this.running && this.process.pid) process.kill(-this.process.pid, signal);
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
     }
@@ -183,6 +191,8 @@ export interface Rig {
   machined: Machined;
   node: Machined["node"];
   startAgent(options?: AgentOptions): Agent;
+  /** Ends `agent` with the node, like those that `startAgent` gives. */
+  track<Run extends AgentRun>(agent: Run): Run;
   /** Takes the node down cleanly, and stops the agents last, as Talos does. `reboot` then starts the node again. */
   goDown(stage?: DownStage, times?: DownTimes): Promise<void>;
   /** Kills the agents, empties /run and boots the node again with `changes`. No agent is started. */
@@ -198,14 +208,14 @@ export async function startRig(
 ): Promise<Rig> {
   const root = new Root(options.uuid);
   const machined = await startMachined({ ...options, socketPath: root.socketPath }, newKernel);
-  const agents: Agent[] = [];
+  const agents: AgentRun[] = [];
   const killAgents = () => Promise.all(agents.splice(0).map((agent) => agent.kill()));
   const rig: Rig = {
     root,
     machined,
     node: machined.node,
-    startAgent(agentOptions) {
-      const agent = new Agent(root, agentOptions);
+    startAgent: (agentOptions) => rig.track(new Agent(root, agentOptions)),
+    track(agent) {
       agents.push(agent);
       return agent;
     },

@@ -20,7 +20,9 @@ let witnesses = 0;
  * services' subnet, so that Talos never makes it the node IP.
  */
 export async function caughtUp({ node }, agent) {
-  for (const _ of ["wakes a pass", "follows its end"]) {
+  // The first round wakes a pass, and the second follows its end. A call in the last round may have set off more.
+  for (let round = 0, calls = 0; round < 2 || node.calls.length > calls; round++) {
+    calls = node.calls.length;
     const address = `10.96.255.${(witnesses++ % 250) + 1}`;
     const { links } = node.network;
     const link = links.findLast(({ type, kind, master }) => type === "ether" && !kind && !master) ?? links.at(-1);

@@ -148,6 +148,8 @@ test("before there is a config, report-only lists what META would get", async (t
   await reporter.stop();
   const agent = rig.startAgent();
   await agent.waitForStatus("applied");
+  // The status follows Talos's event, and the trail its answer to the call.
+  await caughtUp(rig, agent);
   assert.deepEqual(sorted(trail(agent.log, "META")), addsAndRemoves(wouldChange));
 });
 

@@ -5,12 +5,16 @@ import { documentsOf, encodeDocuments, patchConfig } from "../../fakes/machined/
 import { startVmwareHost } from "../../fakes/vmware/host.ts";
 import { startRig } from "../../rigs/agent.ts";
 import { eject, insert } from "../../rigs/drives.ts";
+import { InProcessAgent } from "../../rigs/in-process-agent.ts";
 import { caughtUp } from "../../rigs/node-with-disc.ts";
 import { partsOf } from "../../rigs/planning.ts";
 import { ADDRESS, KINDS, NICS } from "./networks.ts";
 
-// One node's life under the shipped binary, judged by the stand-in's kernel, the status and the count of writes.
+// One node's life, judged by the stand-in's kernel, the status and the count of writes. `make e2e` runs each life on the
+// shipped binary. `make test` runs the service in the test's own process, unless the life needs VMware's backdoor, a real
+// kernel or a limit on the process.
 
+const ON_BINARY = Boolean(process.env.LIVES_ON_BINARY);
 const TIMEOUT_MS = Number(process.env.LIFE_TIMEOUT_MS ?? 60_000);
 /** The stray addresses that `caughtUp` adds. */
 const WITNESS = /^10\.96\.255\.\d+\/32$/;
@@ -19,7 +23,7 @@ export const RECORD = 0x0e;
 
 /** The tests of a file mostly wait, so they run side by side. `define` gets a function like node:test's `test`. */
 export function lives(subject, define) {
-  describe(subject, { concurrency: 4 }, () => define(test));
+  describe(subject, { concurrency: ON_BINARY ? 4 : 8 }, () => define(test));
 }
 
 /** The agent's settings document, from lines such as `MODE=release`. */
@@ -147,7 +151,12 @@ class Life {
 
   startAgent() {
     const wrapper = this.host?.wrapper ?? this.agentOptions.wrapper;
-    this.#agents.push(this.rig.startAgent({ ...this.agentOptions, wrapper }));
+    const { env, network } = this.agentOptions;
+    const needsBinary = ON_BINARY || wrapper || network;
+    const { rig } = this;
+    this.#agents.push(
+      needsBinary ? rig.startAgent({ env, network, wrapper }) : rig.track(new InProcessAgent(rig.root, env)),
+    );
   }
 
   until(what, probe) {
@@ -171,11 +180,13 @@ class Life {
   /** Resolves once the agent has also stopped waiting. */
   async settle() {
     const deadline = performance.now() + TIMEOUT_MS;
+    let logged: number;
     do {
       assert.ok(performance.now() < deadline, this.#explain("the agent keeps going back to waiting"));
       await this.until("the end of the wait", () => this.status && this.status.state !== "waiting");
+      logged = this.agent.log.length;
       await this.catchUp();
-    } while (this.status.state === "waiting");
+    } while (this.status.state === "waiting" || this.agent.log.includes("info waiting: ", logged));
   }
 
   untilReleased() {
