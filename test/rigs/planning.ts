@@ -72,7 +72,7 @@ export function tryPlan(text, { network, hostname, machine, settings, addresses 
   const { remembered, stored, isNew, hasJoined } = input;
   const found = chooseRecord({ remembered, stored, ledger: ledgerOf(input.config) }, input.machine);
   const origin = isNew ? "outside" : "state";
-  const identity = identify(found, { ...input, origin, offeredName: input.intent?.hostname });
+  const identity = identify(found, { ...input, hasConfig: true, origin, offeredName: input.intent?.hostname });
   const joined = { standing: "member", member: { nodeIps: [] } };
   const record = { ...identity.record, ...(hasJoined && joined) };
   const node = planNode({

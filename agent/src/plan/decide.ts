@@ -18,11 +18,11 @@ import type { Inputs } from "./inputs.ts";
 import type { Memory } from "./memory.ts";
 import { afterSnapshot } from "./observe/boot.ts";
 import type { Facts } from "./observe/facts.ts";
-import { FORBIDDEN } from "./observe/identity.ts";
 import { observe } from "./observe/observe.ts";
 import type { SourcePolicy } from "./observe/source-policy.ts";
 import { sourcePolicyOf } from "./observe/source-policy.ts";
 import type { ConfigPlan } from "./plan-config.ts";
+import { FORBIDDEN } from "./reasons.ts";
 import { dueActions } from "./retries.ts";
 import { rolesOf } from "./roles.ts";
 import type { Steps } from "./schedule.ts";
@@ -102,15 +102,7 @@ function decideOn(facts: Facts): Omit<Decision, "sources"> {
     }),
     missingSince: missing.length > 0 ? (facts.memory.missingSince ?? now) : undefined,
   };
-  // Once the undoing is over, the node is planned for anew.
-  const restartAt = phase === "overruled" && !memory.record?.isProvisional && !facts.aim.isDryRun ? now + 1 : undefined;
-  const times = [
-    retryAt,
-    restartAt,
-    ...all.map((step) => step.retryAt),
-    ...facts.changesAt,
-    ...statusChangesAt(memory, plan),
-  ];
+  const times = [retryAt, ...all.map((step) => step.retryAt), ...facts.changesAt, ...statusChangesAt(memory, plan)];
   const configPlan = steps.config.configPlan?.ok ? steps.config.configPlan.value : undefined;
   const needsConfigPlan = facts.hasConfig && facts.aim.ownsEntries;
   const preview = plan && (configPlan || !needsConfigPlan) ? () => previewOf(facts, plan, configPlan) : undefined;
@@ -128,18 +120,17 @@ function decideOn(facts: Facts): Omit<Decision, "sources"> {
 
 /** What the next decision has to know of the holders. */
 function afterSteps(input: StepInput, steps: Steps, actions: readonly Action[], stopped?: string): Partial<Memory> {
-  const { plan, memory, hasConfig, phase, aim, identity } = input;
+  const { plan, memory, hasConfig, aim } = input;
   const { kernel } = steps;
   const asked = actions.flatMap((action) => (action.type === "kernel" ? action.add : []));
   const entries = withAsked(kernel.entries ?? memory.kernel ?? [], asked);
   // Remembered under report-only too, so that the status does not expect the old node IP after the user renumbers.
   const { isYielding } = plan.record;
   const followsPlan = stopped === undefined && mayFollowPlan(input, steps);
-  const next = phase === "overruled" ? identity.record : plan.record;
   return {
     kernel: entries.length > 0 ? entries : undefined,
     wasWritten: wasWritten(input),
     isAheadOfConfig: hasConfig ? memory.isAheadOfConfig && aim.isDryRun && kernel.action !== undefined : !aim.isDryRun,
-    record: keepIfSame(memory.record, followsPlan ? next : memory.record && { ...memory.record, isYielding }),
+    record: keepIfSame(memory.record, followsPlan ? plan.record : memory.record && { ...memory.record, isYielding }),
   };
 }

@@ -189,22 +189,18 @@ for (const platform of ["metal", "nocloud"]) {
     });
   }
 
-  for (const mode of ["apply", "keep-config"]) {
-    test(`on ${platform} under ${mode}, an adopted node whose config loads late keeps its own node IP`, async (t) => {
-      const stateConfig = baseConfig({ network, documents: inMode(mode) });
-      const options = { stateConfig, platform, nics: [first, second], holdConfig: true };
-      const { node, clock, settle, lines } = loopsOnNode(t, options, disc());
-      await clock.advance(15_000);
-      assert.deepEqual(node.addresses(), [`${IP}/24`]);
-      node.acquireConfig();
-      await settle();
-      node.finishBoot();
-      await settle();
-      assert.equal(node.nodeIp, "203.0.113.7");
-      assert.equal(node.addresses().includes(`${IP}/24`), mode === "apply");
-      assert.match(lines.join("\n"), /removing the address 192\.0\.2\.21\/24: the node's own network has loaded/);
-    });
-  }
+  test(`on ${platform}, an adopted node whose config loads late keeps its own node IP`, async (t) => {
+    const options = { stateConfig: baseConfig({ network }), platform, nics: [first, second], holdConfig: true };
+    const { node, clock, settle, lines } = loopsOnNode(t, options, disc());
+    await clock.advance(15_000);
+    assert.deepEqual(node.addresses(), [`${IP}/24`]);
+    node.acquireConfig();
+    await settle();
+    node.finishBoot();
+    await settle();
+    assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["203.0.113.7", [`${IP}/24`]]);
+    assert.doesNotMatch(lines.join("\n"), /removing|refused/);
+  });
 
   test(`on ${platform}, an adopted node with no network of its own keeps what it got before its config`, async (t) => {
     const options = { stateConfig: baseConfig(), platform, nics: [first], holdConfig: true };
@@ -288,4 +284,34 @@ test("a refused pin is sent again, where the lease that calls for it is in force
   assert.match((await settle()).cause, /Talos refused the config/);
   await clock.advance(11 * 60_000);
   assert.deepEqual([node.nodeIp, node.addresses("eth1")], [IP, ["10.9.0.7/24"]]);
+});
+
+test("a lease on a NIC that was the user's when the node joined does not become its node IP", async (t) => {
+  const config = baseConfig({ network: 'interfaces: [{interface: eth1, addresses: ["2001:db8::5/64"]}]' });
+  const { node, settle } = await joined(t, { config, nics: SECOND_LEASE }, disc(WITH_DHCP));
+  node.applyAsUser(baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]" }));
+  await settle();
+  assert.deepEqual([node.nodeIp, node.addresses("eth1")], [IP, ["10.9.0.7/24"]]);
+});
+
+test("a release that comes in a whole config pins the node IP against a lease which that config has let in", async (t) => {
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const { node, kill, start, settle } = await joined(t, { nics: SECOND_LEASE }, both);
+  kill();
+  node.applyAsUser(baseConfig({ documents: inMode("release") }));
+  start();
+  await settle();
+  assert.deepEqual([node.nodeIp, node.addresses("eth1")], [IP, ["10.9.0.7/24"]]);
+});
+
+test("a member is degraded while its node IP is on a bridge that has lost its NIC", async (t) => {
+  const bridged = disc(`eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`);
+  const { node, clock, settle } = await joined(t, {}, bridged);
+  node.applyAsUser(node.config.replace(new RegExp(`^( +- )${IP}/24$`, "m"), "$1192.0.2.230/24"));
+  await settle();
+  node.patchAsUser("machine: {network: {interfaces: [{interface: eth0, ignore: true}]}}");
+  await clock.advance(10_000);
+  const { state, cause } = await settle();
+  assert.equal(state, "degraded");
+  assert.match(cause, /its node IP 192\.0\.2\.230: no NIC is under its link/);
 });

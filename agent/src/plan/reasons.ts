@@ -12,6 +12,8 @@ import { configItems } from "./user/config-items.ts";
 
 // The one rule for taking things away: an item that is in force goes only for a reason that this file finds.
 
+export const FORBIDDEN = "the machine config forbids what was set before it";
+
 export interface Grounds {
   readonly input: PlanInput;
   readonly ownership: Ownership;
@@ -44,7 +46,7 @@ export function reasonsFrom(grounds: Grounds): ReasonFor {
     // Talos's own lease is never ours. It ends only on a NIC for which the metadata states something else.
     if (defaultLeases.has(lost) && !isListed(lost)) return undefined;
     if (aim.wants === "essentials") return "GUEST_AGENT_MODE is release";
-    if (identity.overruled) return identity.overruled;
+    if (identity.isOverruled) return FORBIDDEN;
 
     if (kind === "hostname" && configuredHostname(user)) return "the machine config has its own name";
     if (kind === "nameserver" && configuredNameservers(user).length > 0 && !ownership.lists.nameservers)

@@ -30,7 +30,7 @@ export type Phase =
   /** The same on a member, whose config may yet rule anything new out. */
   | "restoring"
   | "maintenance"
-  /** The config that has loaded calls for undoing what we set up before it. */
+  /** The node's first config forbids what we set up before it. */
   | "overruled"
   /** The config has loaded after we restored the network from the record. */
   | "loaded"
@@ -54,8 +54,6 @@ const TABLE: readonly Row[] = [
   //                                                      META's network          the kernel
   // mode         phase          config       record      on metal    elsewhere  on metal  elsewhere
   ["*",           "loading",     "freeze",    "freeze",   "freeze",   "freeze",  "freeze", "freeze"  ],
-  ["report-only", "overruled",   "freeze",    "clear",    "clear",    "clear",   "clear",  "clear"   ],
-  ["*",           "overruled",   "freeze",    "freeze",   "clear",    "clear",   "clear",  "clear"   ],
   ["apply",       "restoring",   "freeze",    "freeze",   "maintain", "clear",   "clear",  "maintain"],
   ["apply",       "*",           "maintain",  "maintain", "maintain", "clear",   "clear",  "maintain"],
   ["keep-config", "restoring",   "freeze",    "freeze",   "maintain", "clear",   "clear",  "maintain"],
@@ -63,6 +61,7 @@ const TABLE: readonly Row[] = [
   ["keep-config", "*",           "freeze",    "maintain", "maintain", "clear",   "clear",  "maintain"],
   ["release",     "restoring",   "freeze",    "freeze",   "freeze",   "freeze",  "clear",  "maintain"],
   ["release",     "*",           "hand-over", "maintain", "clear",    "clear",   "clear",  "maintain"],
+  ["report-only", "overruled",   "freeze",    "clear",    "clear",    "clear",   "clear",  "clear"   ],
   ["report-only", "loaded",      "freeze",    "freeze",   "freeze",   "freeze",  "clear",  "clear"   ],
 ];
 const FROZEN: Roles = { config: "freeze", record: "freeze", network: "freeze", kernel: "freeze" };

@@ -9,9 +9,9 @@ import { kernelStep } from "./holders/kernel.ts";
 import { metaNetworkStep } from "./holders/meta-network.ts";
 import { notesStep, recordStep } from "./holders/record.ts";
 import type { Step, StepInput } from "./holders/step.ts";
+import { wantedItems } from "./items.ts";
 import type { Memory } from "./memory.ts";
 import type { Facts } from "./observe/facts.ts";
-import { steadyAt } from "./observe/sighting.ts";
 import { isAboutToForget } from "./observe/timing.ts";
 import { isOurMetaNetwork } from "./render/meta-network.ts";
 import { lastFailureOf } from "./retries.ts";
@@ -34,8 +34,8 @@ export function scheduleSteps(facts: Facts, roles: Roles, planned: Result<NodePl
 
   const input = { ...facts, plan: planned.value };
   const next = onceDecided(afterHandOver(afterFirstWrite(roles, facts, config), facts, config), facts);
-  const network = metaNetworkStep(input, next.network, config.progress);
-  const kernel = kernelStep(input, next.kernel, config.progress);
+  const network = afterPin(metaNetworkStep(input, next.network, config.progress), input, config);
+  const kernel = afterPin(kernelStep(input, next.kernel, config.progress), input, config);
   const role = recordLast(next.record, input, network);
   const record = role === "freeze" ? notesStep(facts, roles.record) : recordStep(input, role);
   return { config, network, kernel, record };
@@ -51,10 +51,16 @@ function onceDecided(roles: Roles, facts: Facts): Roles {
  * do not wait: that write erases the parent's UUID, which may be the only sign that their contents are the parent's.
  */
 function afterFirstWrite(roles: Roles, { memory, slot, identity }: Facts, config: ConfigStep): Roles {
-  const isStored = [slot.record, identity.record].every((record) => record && !isNothing(record.wanted));
-  const isKnown = memory.hadLedger || isStored || identity.parent;
+  const isKnown = memory.hadLedger || (slot.record && !isNothing(slot.record.wanted)) || identity.parent;
   if (config.progress !== "due" || isKnown || roles.record !== "maintain") return roles;
   return { ...roles, network: "freeze", record: "freeze", kernel: memory.kernel?.length ? roles.kernel : "freeze" };
+}
+
+/** What needs a pin moves to the config. A holder that has it already lets go only once that write is through. */
+function afterPin<Held extends Step>(step: Held, { plan }: StepInput, config: ConfigStep): Held {
+  const movesToConfig =
+    config.progress === "due" && step.action?.loses.some((lost) => wantedItems(plan.ours).has(lost));
+  return movesToConfig ? { ...step, action: undefined, leftOver: undefined } : step;
 }
 
 /** In a release, META keeps what it has until the config is known to hold what the node needs. */
@@ -70,7 +76,6 @@ function isConfigFinal({ hasConfig, concurrentWrites }: Facts, config: ConfigSte
 /** False while the record in memory has to stay as it is, as the holders still have what it lists. */
 export function mayFollowPlan(facts: Facts, steps: Steps): boolean {
   if (facts.aim.isDryRun || facts.phase === "restoring" || isUndecided(facts)) return false;
-  if (facts.phase === "overruled") return isUndone(facts, steps);
   // Until a release is through, the kubelet may still start on the network that it is about to take.
   return !isAboutToForget(facts) || isConfigFinal(facts, steps.config);
 }
@@ -84,12 +89,7 @@ function recordLast(role: Role, input: StepInput, network: Step): Role {
 function isUndecided(facts: Facts): boolean {
   const { standing, member } = facts.identity.record;
   const isOpen = standing === "unconfirmed" || member?.isAdopted === true || isAboutToForget(facts);
-  return facts.hasConfig && facts.isSettling && isOpen && facts.phase !== "overruled";
-}
-
-/** What was set up before the config has left the holders, and Talos has had time to show the node without it. */
-function isUndone({ memory, now }: Facts, { network, kernel }: Steps): boolean {
-  return ![network, kernel].some((step) => isUnderWay(step, memory)) && now >= steadyAt(memory);
+  return facts.hasConfig && facts.isSettling && isOpen;
 }
 
 /** Why a holder cannot do its part, or why its last attempt failed. */

@@ -1,4 +1,4 @@
-import { linkKeys, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
+import { linkKeys, staticAddresses, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
 import type { Wanted } from "../../model/wanted.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import { userLinkOf } from "../user/left-alone.ts";
@@ -17,16 +17,19 @@ export function addedClients(
   const givenUp = before.filter(
     (link) => link.kind === "ethernet" && !wanted.has(link.name) && !userLinkOf(link, planned.configParts.user),
   );
+  const { addedClients: earlier = [], kept, member, leftAlone } = identity.record;
+  const keys = linkKeys([...before, ...planned.stated]);
+  const keyOf = (name: string) => keys.get(name) ?? name;
+  // A link that we left alone gets its client in place of the user's address, which may have been the node IP.
+  const notTheirs = [...leases.map(({ ip }) => ip), ...staticAddresses(before)];
+  const neverStarted = member?.nodeIps.some((ip) => notTheirs.includes(ip)) ? leftAlone : undefined;
   const running = new Set([
     ...withTalosNames(before, machine.sha256)
-      .filter(({ dhcp4 }) => dhcp4)
+      .filter(({ name, dhcp4 }) => dhcp4 && !neverStarted?.includes(keyOf(name)))
       .map(({ name }) => name),
     ...leases.map(({ link }) => link),
   ]);
   const added = [...givenUp, ...planned.links.filter(({ dhcp4 }) => dhcp4)].filter(({ name }) => !running.has(name));
-  const keys = linkKeys([...before, ...planned.stated]);
-  const keyOf = (name: string) => keys.get(name) ?? name;
-  const { addedClients: earlier = [], kept, member } = identity.record;
   // The lease that an adopted node keeps is no addition, even while it is away.
   const fresh = added.map(({ name }) => keyOf(name)).filter((key) => !kept?.leases.includes(key));
   const withNodeIp = leases.filter(({ ip }) => member?.nodeIps.includes(ip)).map(({ link }) => keyOf(link));

@@ -1,7 +1,7 @@
 import type { Ip, Mac } from "../../model/address.ts";
 import { familyOf } from "../../model/address.ts";
 import type { Route } from "../../model/intent.ts";
-import { memberLinks, stackedWith } from "../../model/link-graph.ts";
+import { memberLinks, stackedWith, staticAddresses } from "../../model/link-graph.ts";
 import type { Notice } from "../../model/notices.ts";
 import { notice } from "../../model/notices.ts";
 import { isPhysical, ownMac } from "../../model/snapshot.ts";
@@ -72,4 +72,9 @@ export function besideKept(
       ...(isOn(kept.leases, link) && { dhcp4: link.dhcp4 ?? {} }),
     }));
   return { whole: { ...wanted, links, ...(kept.nameservers && { nameservers: [], search: [] }) }, leftOut };
+}
+
+/** The addresses that an adopted node got from us as it seemed to have no network, while its config was slow to load. */
+export function givenAhead({ member, isProvisional, wanted }: NodeRecord): Ip[] {
+  return member?.isAdopted && isProvisional ? staticAddresses(wanted.links) : [];
 }

@@ -13,6 +13,7 @@ import { planLinks } from "../network/plan-links.ts";
 import { presentNics } from "../record/known-nics.ts";
 import { clusterFamilies, configuredNodeSubnets } from "../render/node-settings.ts";
 import { addedClients, linksWithClients, startingClients } from "./added-clients.ts";
+import { givenAhead } from "./adoption.ts";
 import { isHandedOver } from "./essentials.ts";
 import { outrankingAddresses, withoutAddresses } from "./outranking.ts";
 import type { PlanInput } from "./types.ts";
@@ -60,11 +61,12 @@ export function planAroundNodeIp(
   const isGoing = (ip: Ip) => ended.some((lease) => lease.ip === ip) || (wasOurs.has(ip) && !isExpected.has(ip));
   const isYielded = ({ link }: Lease) => planned.takeovers.some(({ items }) => items.includes(item.lease(link, 4)));
   const joinedIps = record.member?.nodeIps ?? [];
+  const ahead = givenAhead(record);
   const staying = joinedIps.filter((ip) => !isGoing(ip));
   // A yielded address returns in place of the user's, so it is an addition only if the node IP is not theirs.
   const added = (staying.some((ip) => wasOurs.has(ip)) ? network : planned).links
     .flatMap(({ addresses }) => addresses)
-    .filter((found) => !wasOurs.has(ipOf(found)));
+    .filter((found) => !wasOurs.has(ipOf(found)) || ahead.includes(ipOf(found)));
   // Under keep-config, our old pin and entries count as the user's, but their next whole config will lack them.
   // An address that is yielded to the user counts too, as it returns when they undo their change.
   const earlier = network.links
@@ -109,7 +111,13 @@ export function planAroundNodeIp(
       ...input.live.addresses.map(({ ip }) => hostCidr(ip)).filter((ip) => !isGoing(ipOf(ip))),
       ...expected,
     ];
-    const isNeeded = keepsPin || outrankingAddresses(others, record.pins ?? [], NO_CONFIG).length > 0;
+    const leased = leases.flatMap(({ ip }) => (isGoing(ip) ? [] : hostCidr(ip)));
+    const ours = staying.filter((ip) => isExpected.has(ip));
+    const rivals = [
+      ...outrankingAddresses(others, record.pins ?? [], NO_CONFIG),
+      ...outrankingAddresses(leased, ours, user),
+    ];
+    const isNeeded = keepsPin || rivals.length > 0;
     const handsOverPin = record.member && isNeeded && !isHandedOver(ownership, planned);
     return { ...result, pins: handsOverPin ? (record.pins ?? staying) : [] };
   }

@@ -24,7 +24,7 @@ export function metaNetworkStep(input: StepInput, role: Role, config: ConfigProg
   // A value that we cannot read may be a newer agent's. Replace it if we have one, but do not delete it just because
   // nothing is on record.
   const hasReason =
-    !isNothing(identity.record.wanted) || identity.parent || identity.overruled || aim.wants === "essentials";
+    !isNothing(identity.record.wanted) || identity.parent || identity.isOverruled || aim.wants === "essentials";
   if (value === undefined && !hasReason && readMetaNetwork(current, snapshot.links) === undefined) return {};
 
   // Off `metal` Talos does not read the key, so the node loses nothing with it.

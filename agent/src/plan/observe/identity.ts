@@ -1,7 +1,5 @@
 import type { Settings } from "../../model/settings.ts";
-import { isNothing, NOTHING_WANTED } from "../../model/wanted.ts";
-import type { MachineConfig } from "../config/config-text.ts";
-import { type Item, kindOfItem } from "../items.ts";
+import { NOTHING_WANTED } from "../../model/wanted.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { ledgerRecordOf, recordIn } from "../ledger/ledger.ts";
 import type { Machine } from "../machine.ts";
@@ -9,7 +7,6 @@ import { isOfAnotherMachine } from "../record/clone.ts";
 import type { NodeRecord } from "../record/record.ts";
 import { readMetaNetwork } from "../render/meta-network.ts";
 import { AIMS } from "../roles.ts";
-import { configItems } from "../user/config-items.ts";
 
 // Which machine this is. The record in META is the one authority, as it stays with the disk while configs get pasted.
 
@@ -46,33 +43,29 @@ export interface Identity {
   readonly record: NodeRecord;
   /** What came with the disk from the machine that this one is a clone of. */
   readonly parent?: NodeRecord;
-  /** Why all that we set up before the config loaded has to be undone. Undefined if it may stay. */
-  readonly overruled?: string;
+  /** The node's first config forbids what was set up before it. */
+  readonly isOverruled: boolean;
 }
 
 export interface Circumstances {
   readonly machine: Machine;
   readonly settings: Settings;
-  /** Undefined unless the node has a whole config. */
-  readonly config?: MachineConfig;
+  readonly hasConfig: boolean;
   readonly origin: ConfigOrigin;
   /** The name in the metadata that counts. */
   readonly offeredName?: string;
 }
 
-export const FORBIDDEN = "the machine config forbids what was set before it";
-const HAS_OWN_NETWORK = "the node's own network has loaded, and comes before what was set ahead of it";
-
 const NO_RECORD: NodeRecord = { nics: [], wanted: NOTHING_WANTED, standing: "unconfirmed" };
 
 export function identify(found: NodeRecord | undefined, given: Circumstances): Identity {
-  const { machine, config, origin, offeredName } = given;
+  const { machine, settings, hasConfig, origin, offeredName } = given;
+  const isOverruled = hasConfig && found?.isProvisional === true && forbids(settings, found);
   if (found && isOfAnotherMachine(found, machine, offeredName))
-    return { record: { ...NO_RECORD, standing: "new" }, parent: found };
+    return { record: { ...NO_RECORD, standing: "new" }, parent: found, isOverruled };
   const record = withStanding(found ?? NO_RECORD, origin);
-  const overruled = config && record.isProvisional ? whyOverruled(record, config, given) : undefined;
   const { standing, member, hasRunPods } = record;
-  return { record: overruled ? { ...NO_RECORD, standing, member, hasRunPods } : record, overruled };
+  return { record: isOverruled ? { ...NO_RECORD, standing, member, hasRunPods } : record, isOverruled };
 }
 
 /** Settles the standing of a record by where the boot's config came from. */
@@ -101,17 +94,8 @@ export function afterReset(record: NodeRecord): NodeRecord {
   };
 }
 
-/** `record` was made while the node had no config. */
-function whyOverruled(
-  { source, member, wanted }: NodeRecord,
-  { documents }: MachineConfig,
-  { settings: { mode, sources }, machine }: Circumstances,
-): string | undefined {
-  if (AIMS[mode].isDryRun || (source && sources && !sources.includes(source))) return FORBIDDEN;
-  if (!member?.isAdopted || isNothing(wanted)) return undefined;
-  // The node only seemed to have no network, as STATE was slow to load. Ours could take the place of its node IP.
-  const isCarrier = (found: Item) => ["address", "lease"].includes(kindOfItem(found));
-  return [...configItems(documents, machine).stated].some(isCarrier) ? HAS_OWN_NETWORK : undefined;
+function forbids({ mode, sources }: Settings, { source }: NodeRecord): boolean {
+  return AIMS[mode].isDryRun || (source !== undefined && sources !== undefined && !sources.includes(source));
 }
 
 /**

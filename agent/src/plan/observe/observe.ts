@@ -36,13 +36,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const policy = sourcePolicyOf(inputs.node, boot);
   const trusted = trustedPart(metadataInUse(inputs.metadata, policy), policy.trust, found, machine);
   const offeredName = (inputs.pushed?.intent ?? trusted?.intent)?.hostname;
-  const identified = identify(found, {
-    machine,
-    settings,
-    config: hasConfig ? config : undefined,
-    origin: boot.configOrigin,
-    offeredName,
-  });
+  const identified = identify(found, { machine, settings, hasConfig, origin: boot.configOrigin, offeredName });
   const parent = identified.parent ?? boot.parent;
   const { metadata, outranked } = withPushed(trusted, inputs, policy.kinds, identified.record, machine);
 
@@ -53,11 +47,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   const hasParentsName = !aim.isDryRun && isStillItsParent({ ...identified, parent }, sighting, ownName, isSearching);
   // A member takes no new name, so such a clone becomes one only once its own is on record.
   const awaitsName = hasParentsName && (isSearching || identified.record.offeredName !== ownName);
-  // A node IP that we are about to take back is not one that the node has joined with.
-  const record =
-    awaitsName || identified.overruled
-      ? identified.record
-      : withMembership(identified.record, sighting, hasParentsName);
+  const record = awaitsName ? identified.record : withMembership(identified.record, sighting, hasParentsName);
   const identity = { ...identified, record, parent };
 
   const known = { inputs, snapshot, machine, config, hasConfig, settings, aim, identity, slot, now };
@@ -69,6 +59,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
     // Until META has loaded, the record is a ledger's, which may have been pasted from another machine.
     trust: (identified.parent && snapshot.meta) || policy.isLive ? "any" : boot.trust,
     isNewMember: boot.isNewMember || (record.member && !identified.record.member),
+    namedAt: boot.namedAt ?? (record.member?.hostname && !identified.record.member?.hostname ? now : undefined),
     hadLedger: boot.hadLedger || ledger !== undefined,
     ...(isRemembered && { record: keepIfSame(boot.record, record), parent, hasReadMeta: snapshot.meta !== undefined }),
   };
@@ -99,7 +90,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
       record.pins && leaseDueAt,
       misnamedAt,
       sighting.doubtfulUntil,
-      record.member || identity.overruled ? steadyAt(memory) : undefined,
+      record.member && steadyAt(memory),
       memory.holdsVip?.pending?.at,
     ],
   };

@@ -1,9 +1,11 @@
 import type { Ip } from "../../model/address.ts";
-import { hostCidr, ipOf } from "../../model/address.ts";
+import { familyOf, hostCidr, ipOf } from "../../model/address.ts";
 import { after } from "../../model/back-off.ts";
 import { linkKeys, staticAddresses, withCurrentNames, withTalosNames } from "../../model/link-graph.ts";
+import type { Snapshot } from "../../model/snapshot.ts";
 import { hasAddress } from "../../model/snapshot.ts";
-import { isEligible } from "../desired/outranking.ts";
+import { givenAhead } from "../desired/adoption.ts";
+import { chosenNodeIp, isEligible } from "../desired/outranking.ts";
 import { Draft } from "../ledger/draft.ts";
 import type { Edit } from "../ledger/edits.ts";
 import type { Memory } from "../memory.ts";
@@ -12,7 +14,7 @@ import { configuredHostname } from "../render/names.ts";
 import { configuredNodeSubnets } from "../render/node-settings.ts";
 import { SETTLE_MS } from "./boot.ts";
 import type { Facts } from "./facts.ts";
-import { defaultLeases, ledgerOf } from "./machine.ts";
+import { defaultLeases, leasesOf, ledgerOf } from "./machine.ts";
 import type { Sighting } from "./membership.ts";
 
 /** Talos deletes and adds a config's addresses one at a time, and chooses a node IP after each. */
@@ -36,22 +38,36 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   // The kubelet's event may overtake those of the write that gave the node its name and network.
   const patience = wasWholeAtJoin(memory) ? REPAIR_MS : SETTLE_MS;
   const dueAt = isWhole || aim.isDryRun || record.member?.hostname ? undefined : after(memory.joinedAt, patience);
+  const hasUsersPin = configuredNodeSubnets(draft).some((subnet) => !record.pins?.map(hostCidr).includes(subnet));
+  const shownIps = (snapshot.nodeIps ?? []).filter((ip) => hasAddress(snapshot, ip) && isEligible(ip, draft));
+  const canPin = aim.ownsEntries && !hasUsersPin;
   return {
     ...network,
     snapshot,
     shownName: machine.hostname || undefined,
-    shownIps: (snapshot.nodeIps ?? []).filter((ip) => hasAddress(snapshot, ip) && isEligible(ip, draft)),
+    shownIps: canPin ? choiceWithout(givenAhead(record), shownIps, snapshot, draft) : shownIps,
     configured,
     isLasting: concurrentWrites !== undefined && concurrentWrites.pending === undefined,
     isTrying: concurrentWrites?.pending !== undefined && !concurrentWrites.isStaged,
     hasJoined: memory.hasJoined ?? false,
     isNewMember: memory.isNewMember ?? false,
+    isJustNamed: now < (after(memory.namedAt, SETTLE_MS) ?? 0) && Boolean(machine.hostname),
     isWhole,
     doubtfulUntil: now < (dueAt ?? 0) ? dueAt : undefined,
     isChanging: now < steadyAt(memory),
-    hasUsersPin: configuredNodeSubnets(draft).some((subnet) => !record.pins?.map(hostCidr).includes(subnet)),
+    hasUsersPin,
     isUnmanaged: aim.isDryRun,
   };
+}
+
+/** Talos's choice of node IPs, had the node only its own addresses and not those that are `added`. */
+function choiceWithout(added: readonly Ip[], shown: readonly Ip[], snapshot: Snapshot, config: Draft): readonly Ip[] {
+  if (added.length === 0) return shown;
+  const own = [
+    ...snapshot.addressSpecs.flatMap(({ layer, address }) => (layer === "configuration" ? address : [])),
+    ...leasesOf(snapshot).map(({ ip }) => hostCidr(ip)),
+  ].filter((address) => hasAddress(snapshot, ipOf(address)));
+  return shown.map((ip) => (added.includes(ip) ? (chosenNodeIp(own, familyOf(ip), config) ?? ip) : ip));
 }
 
 /** True if the node had all that is wanted when its kubelet started. The events of a later loss may have come first. */

@@ -4,6 +4,7 @@ import type { Intent } from "../../model/intent.ts";
 import { isUsable } from "../../model/node-addresses.ts";
 import { isPhysical } from "../../model/snapshot.ts";
 import { isNothing } from "../../model/wanted.ts";
+import { givenAhead } from "../desired/adoption.ts";
 import { outrankingAddresses } from "../desired/outranking.ts";
 import { Draft } from "../ledger/draft.ts";
 import type { Memory } from "../memory.ts";
@@ -64,14 +65,17 @@ export function withTimers(
 }
 
 export function phaseOf({ hasConfig, snapshot, identity, slot, memory, now }: Known): Phase {
-  const { record, parent, overruled } = identity;
+  const { record, parent, isOverruled } = identity;
   if (hasConfig) {
-    if (overruled) return "overruled";
+    if (isOverruled) return "overruled";
     return memory.isAheadOfConfig ? "loaded" : "configured";
   }
   if (snapshot.stage === "maintenance") return "maintenance";
   const canRestore = slot.record && !parent && !isNothing(record.wanted) && !record.isYielding;
-  const isCutOff = memory.unreachableSince !== undefined && now >= memory.unreachableSince + UNREACHABLE_MS;
+  // What a member has yielded to the user could take the place of their address, so it is the last resort.
+  const awaitsConfig = record.member && record.isYielding && now < memory.startedAt + CONFIG_PATIENCE_MS;
+  const isCutOff =
+    !awaitsConfig && memory.unreachableSince !== undefined && now >= memory.unreachableSince + UNREACHABLE_MS;
   if (!(memory.isAheadOfConfig || canRestore || isCutOff)) return "loading";
   return record.member ? "restoring" : "early";
 }
@@ -105,11 +109,12 @@ export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefin
  * address that it adds would take that place.
  */
 function nodeIpAwaitedUntil({ snapshot, identity, config, memory }: Known): number {
-  const nodeIps = identity.record.member?.nodeIps ?? [];
+  const asksForLease = snapshot.operators.some(({ kind, layer }) => kind === "dhcp4" && layer === "configuration");
+  const standIns = asksForLease ? givenAhead(identity.record) : [];
+  const nodeIps = identity.record.member?.nodeIps.filter((ip) => !standIns.includes(ip)) ?? [];
   const leased = leasesOf(snapshot).map(({ ip }) => hostCidr(ip));
   const isOutranked = outrankingAddresses(leased, nodeIps, new Draft(config?.documents ?? [])).length > 0;
   if (nodeIps.length > 0 && !isOutranked) return 0;
-  const asksForLease = snapshot.operators.some(({ kind, layer }) => kind === "dhcp4" && layer === "configuration");
   const hasChoice = asksForLease || leased.length > 0 || snapshot.addresses.some(isUsable);
   return (memory.choiceSeen?.at ?? 0) + (hasChoice ? LEASE_PATIENCE_MS : SETTLE_MS);
 }

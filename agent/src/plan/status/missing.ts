@@ -35,8 +35,9 @@ export function whatIsMissing(input: StepInput, { config, network, kernel }: Ste
 
   const nodeIps = (hasConfig && plan.record.member?.nodeIps) || [];
   const names = ({ what }: Missing, ip: Ip) => what.split(" ").some((word) => word.startsWith(`${ip}/`));
-  const lostIps = nodeIps.filter((ip) => !hasAddress(snapshot, ip));
-  const why = missing.length > 0 ? undefined : "no link has it";
+  const lostIps = nodeIps.filter((ip) => !hasAddress(snapshot, ip) || isOnEmptyGroup(ip, plan, snapshot));
+  const why = (ip: Ip) =>
+    hasAddress(snapshot, ip) ? "no NIC is under its link" : missing.length > 0 ? undefined : "no link has it";
   const leftOver = [...(network.leftOver ?? []), ...(kernel.leftOver ?? [])].filter((found) =>
     snapshot.addresses.some(({ address }) => item.address(address) === found),
   );
@@ -44,10 +45,18 @@ export function whatIsMissing(input: StepInput, { config, network, kernel }: Ste
     ...missing.map((found) => (lostIps.some((ip) => names(found, ip)) ? { ...found, isNodeIp: true } : found)),
     ...lostIps
       .filter((ip) => !missing.some((found) => names(found, ip)))
-      .map((ip) => ({ what: `its node IP ${ip}`, why, isNodeIp: true })),
+      .map((ip) => ({ what: `its node IP ${ip}`, why: why(ip), isNodeIp: true })),
     ...leftOver.map((found) => ({ what: describeItem(found), isLeftOver: true })),
     ...(aim.ownsEntries ? [] : outdatedEntries(plan, snapshot)),
   ];
+}
+
+/** The address is on a bond or bridge that the metadata gives a NIC, and that has none now. */
+function isOnEmptyGroup(ip: Ip, { planned }: NodePlan, { addresses, links }: Snapshot): boolean {
+  const name = addresses.find(({ address }) => ipOf(address) === ip)?.link;
+  const group = planned.stated.find((link) => link.name === name);
+  const hasPorts = (group?.kind === "bond" || group?.kind === "bridge") && group.members.length > 0;
+  return hasPorts && !linkOwners(links).has(group.name);
 }
 
 /** Under keep-config, entries of an earlier mode stay in the config when the metadata no longer has their addresses. */

@@ -77,7 +77,6 @@ function holdersVerdict(facts: Facts, findings: Findings): Verdict | undefined {
   const failure = lastFailureOf(facts.memory, config.action);
   if (failure !== undefined) return waiting(failure);
   if (config.verdict !== undefined) return config.verdict;
-  if (facts.phase === "overruled" && !facts.aim.isDryRun) return waiting("to undo what was set before the config");
   if (!planned.ok) return { state: "refused", cause: describeRefusal(planned.refusal) };
   if (config.progress === "due") return undefined;
   // A release is not over, nor a first address set, while one of the other holders has yet to act.

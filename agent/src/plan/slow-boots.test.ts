@@ -1,0 +1,60 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { baseConfig } from "../../../test/fakes/machined/configs.ts";
+import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
+import { loopsOnNode } from "../../../test/rigs/loops.ts";
+import { disc, diskOf, GENERATED, IP, inMode, joined, OTHER_MAC, watchIdentity } from "../../../test/rigs/members.ts";
+
+// Boots in which the config, the agent or one of Talos's events comes late.
+
+const LEASE = { address: "100.64.0.50/24", gateway: "100.64.0.1" };
+
+test("an adopted node keeps its name when its config was staged and applied before the agent started", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: LEASE }];
+  const { node, kill, start, settle } = loopsOnNode(t, { stateConfig: baseConfig(), nics }, disc());
+  kill();
+  node.patchAsUser("machine: {nodeLabels: {team: blue}}", "staged");
+  node.patchAsUser("machine: {nodeLabels: {team: red}}");
+  start();
+  await settle();
+  assert.deepEqual([node.nodeName, node.nodeIp], [GENERATED, "100.64.0.50"]);
+});
+
+test("a node keeps a name from DHCP whose event comes after the kubelet's", async (t) => {
+  const nic = { name: "eth0", mac: DEFAULT_MAC };
+  const { node, clock, settle } = loopsOnNode(t, { stateConfig: baseConfig(), nics: [nic] }, null);
+  await settle();
+  const release = node.store.hostname.holdEvents();
+  node.setNics([{ ...nic, lease: { ...LEASE, hostname: "leased-50" } }]);
+  node.finishBoot();
+  await clock.advance(100);
+  release();
+  await settle();
+  assert.deepEqual([node.nodeName, node.agentWrites], ["leased-50", []]);
+});
+
+for (const platform of ["metal", "nocloud"]) {
+  test(`on ${platform}, an address that the user has replaced stays away while their config is slow to load`, async (t) => {
+    const first = await joined(t, { platform });
+    first.node.applyAsUser(baseConfig({ network: "interfaces: [{interface: eth0, addresses: [192.0.2.220/24]}]" }));
+    await first.settle();
+    const { node, clock, settle } = loopsOnNode(t, { ...diskOf(first.node), platform, holdConfig: true }, disc());
+    const seen = watchIdentity(node);
+    await clock.advance(30_000);
+    node.acquireConfig();
+    await settle();
+    assert.deepEqual([node.nodeIp, seen().filter((identity) => identity.endsWith(IP))], ["192.0.2.220", []]);
+  });
+}
+
+test("a clone under report-only clears what its parent had set before that config", async (t) => {
+  const parent = loopsOnNode(t, { platform: "metal" }, disc());
+  await parent.settle();
+  const meta = Object.fromEntries(parent.node.meta);
+  assert.deepEqual(Object.keys(meta).map(Number).sort(), [0x0a, 0x0e]);
+  const clone = { uuid: DEFAULT_UUID.replace(/^.{8}/, "99999999"), nics: [{ name: "eth0", mac: OTHER_MAC }] };
+  const stateConfig = baseConfig({ documents: inMode("report-only") });
+  const { node, settle } = loopsOnNode(t, { ...clone, platform: "metal", meta, stateConfig }, null);
+  await settle();
+  assert.deepEqual([[...node.meta.keys()], node.addresses()], [[], []]);
+});
