@@ -9,7 +9,7 @@ import { kernelStep } from "./holders/kernel.ts";
 import { metaNetworkStep } from "./holders/meta-network.ts";
 import { notesStep, recordStep } from "./holders/record.ts";
 import type { Step, StepInput } from "./holders/step.ts";
-import { wantedItems } from "./items.ts";
+import { type Item, wantedItems } from "./items.ts";
 import type { Memory } from "./memory.ts";
 import type { Facts } from "./observe/facts.ts";
 import { isAboutToForget } from "./observe/timing.ts";
@@ -58,8 +58,8 @@ function afterFirstWrite(roles: Roles, { memory, slot, identity }: Facts, config
 
 /** What needs a pin moves to the config. A holder that has it already lets go only once that write is through. */
 function afterPin<Held extends Step>(step: Held, { plan }: StepInput, config: ConfigStep): Held {
-  const movesToConfig =
-    config.progress === "due" && step.action?.loses.some((lost) => wantedItems(plan.ours).has(lost));
+  const needsPin = (lost: Item) => wantedItems(plan.ours).has(lost) && !wantedItems(plan.unpinned).has(lost);
+  const movesToConfig = config.progress === "due" && step.action?.loses.some(needsPin);
   return movesToConfig ? { ...step, action: undefined, leftOver: undefined } : step;
 }
 
