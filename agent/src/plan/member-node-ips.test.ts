@@ -315,3 +315,49 @@ test("a member is degraded while its node IP is on a bridge that has lost its NI
   assert.equal(state, "degraded");
   assert.match(cause, /its node IP 192\.0\.2\.230: no NIC is under its link/);
 });
+
+const PINNING = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
+
+test("the pin in an old copy of the config does not move the node IP", async (t) => {
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const onSecond = `eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`;
+  const old = await joined(t, { nics, config: baseConfig({ documents: PINNING }) }, disc(`${STATIC}, ${onSecond}`));
+  const first = await joined(t, { nics }, disc(onSecond));
+  const { node, kill, start, settle } = loopsOnNode(t, { ...diskOf(first.node), nics }, disc(`${STATIC}, ${onSecond}`));
+  await settle();
+  node.finishBoot();
+  await settle();
+  kill();
+  node.applyAsUser(old.node.config.replace("PIN_NODE_IP=true", "PIN_NODE_IP=false"));
+  start();
+  await settle();
+  assert.deepEqual([node.pins, node.nodeIp], [["198.51.100.21/32"], "198.51.100.21"]);
+});
+
+test("a pin goes back to the node IP after a try that renumbered the node", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "192.0.2.100/24", gateway: "192.0.2.1" } }];
+  const config = (more = "") =>
+    baseConfig({ network: `interfaces: [{interface: eth0, dhcp: true${more}}]`, documents: PINNING });
+  const { node, clock } = await joined(t, { nics, config: config() });
+  node.applyAsUser(config(", addresses: [192.0.2.220/24]"), "try", 60_000);
+  await clock.advance(11 * 60_000);
+  assert.deepEqual([node.pins, node.nodeIp], [[`${IP}/32`], IP]);
+});
+
+test("a pin against an added lease stays on a member that has lost its record", async (t) => {
+  const config = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]" });
+  const first = await joined(t, { config, nics: SECOND_LEASE }, disc(STATIC));
+  const second = await joined(t, { ...diskOf(first.node), nics: SECOND_LEASE }, disc(WITH_DHCP));
+  const { node, settle } = loopsOnNode(
+    t,
+    { stateConfig: second.node.stateConfig, nics: SECOND_LEASE, holdConfig: true },
+    null,
+  );
+  await settle();
+  const release = node.store.nodeIp.holdEvents();
+  node.acquireConfig();
+  await settle();
+  release();
+  await settle();
+  assert.deepEqual([node.pins, node.nodeIp], [[`${IP}/32`], IP]);
+});

@@ -111,7 +111,9 @@ export function planAroundNodeIp(
       ...input.live.addresses.map(({ ip }) => hostCidr(ip)).filter((ip) => !isGoing(ipOf(ip))),
       ...expected,
     ];
-    const leased = leases.flatMap(({ ip }) => (isGoing(ip) ? [] : hostCidr(ip)));
+    // A whole config lets Talos's default DHCP onto the NICs that we give up, before we have done so.
+    const isGivenUp = (name: string) => !network.links.some((link) => link.name === name);
+    const leased = leases.flatMap(({ link, ip }) => (isGivenUp(link) && !isGoing(ip) ? hostCidr(ip) : []));
     const ours = staying.filter((ip) => isExpected.has(ip));
     const rivals = [
       ...outrankingAddresses(others, record.pins ?? [], NO_CONFIG),
@@ -130,6 +132,7 @@ export function planAroundNodeIp(
     live: input.live,
     // A member's first pin goes to the node IP that it has.
     pinned: record.pins ?? staying,
+    joined: staying,
     earlier: [...staticAddresses(parent?.wanted.links ?? []), ...recorded],
     mayHaveJoined: record.standing !== "new",
     awaitsLease: input.awaitsLease || startingClients(planned, input).length > 0,

@@ -13,6 +13,8 @@ export interface PinInput {
   readonly intent?: Intent;
   readonly live: LiveNetwork;
   readonly pinned: readonly Ip[];
+  /** The member's node IPs. They differ from the pins after a try that renumbered it. */
+  readonly joined?: readonly Ip[];
   /** Static addresses that were ours or a parent's. Those that are not expected any more are about to go. */
   readonly earlier: readonly Ip[];
   /** The kubelet or etcd may have used the pinned addresses. */
@@ -49,6 +51,7 @@ export function choosePins(input: PinInput): Pins {
 
   const chosen = families.flatMap((family) => {
     const current = pinned.find((ip) => familyOf(ip) === family && !isLost(ip));
+    const joined = input.joined?.find((ip) => familyOf(ip) === family && expected.includes(ip));
     const isUp = addresses.some(({ ip }) => ip === current);
     const isStatic =
       current !== undefined && (expected.includes(current) || planned.configParts.user.addresses.has(current));
@@ -56,6 +59,7 @@ export function choosePins(input: PinInput): Pins {
     const nextLease = addresses.find(
       ({ ip, prefix, origin }) => lease && origin === "dhcp" && contains(`${ip}/${prefix}`, lease),
     );
+    if (joined !== undefined && !isUp && !isStatic) return joined;
     const mayReturn = isStatic || input.awaitsLease || (input.lacksNic && nextLease === undefined);
     if (current !== undefined && (isUp || (mayReturn && input.mayHaveJoined))) return current;
     if (nextLease) return nextLease.ip;

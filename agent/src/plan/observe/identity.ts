@@ -75,9 +75,14 @@ function withStanding(record: NodeRecord, origin: ConfigOrigin): NodeRecord {
   const hasRunPods = record.hasRunPods ?? (standing === undefined || undefined);
   if (origin === "outside") return { ...record, standing: "new", hasRunPods };
   if (origin === undefined && standing === "unconfirmed") return record;
-  // An earlier release kept no membership, and neither does a ledger.
+  // An earlier release kept no membership, and neither does a ledger. Only their pins say what the node IPs are.
   const isAdopted = standing === "unconfirmed" || undefined;
-  return { ...record, standing: "member", member: member ?? { nodeIps: [], isAdopted }, hasRunPods: true };
+  return {
+    ...record,
+    standing: "member",
+    member: member ?? { nodeIps: record.pins ?? [], isAdopted },
+    hasRunPods: true,
+  };
 }
 
 /** A member that boots with no config in STATE has been reset. Its network and name stand. */

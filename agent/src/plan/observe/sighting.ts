@@ -38,7 +38,11 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   // The kubelet's event may overtake those of the write that gave the node its name and network.
   const patience = wasWholeAtJoin(memory) ? REPAIR_MS : SETTLE_MS;
   const dueAt = isWhole || aim.isDryRun || record.member?.hostname ? undefined : after(memory.joinedAt, patience);
-  const hasUsersPin = configuredNodeSubnets(draft).some((subnet) => !record.pins?.map(hostCidr).includes(subnet));
+  // The pin in an old or pasted config is not the user's either.
+  const ourPins = [...(record.pins ?? []), ...((running && aim.ownsEntries && ledgerOf(running)?.pins) || [])].map(
+    hostCidr,
+  );
+  const hasUsersPin = configuredNodeSubnets(draft).some((subnet) => !ourPins.includes(subnet));
   const shownIps = (snapshot.nodeIps ?? []).filter((ip) => hasAddress(snapshot, ip) && isEligible(ip, draft));
   const canPin = aim.ownsEntries && !hasUsersPin;
   return {
