@@ -361,3 +361,39 @@ test("a pin against an added lease stays on a member that has lost its record", 
   await settle();
   assert.deepEqual([node.pins, node.nodeIp], [[`${IP}/32`], IP]);
 });
+
+test("the record does not follow Talos to a VIP, which would be missed once it moves on", async (t) => {
+  const { node, clock, settle } = await joined(t);
+  node.addForeign({ addresses: [{ link: "eth0", address: "192.0.2.11/32" }] });
+  await settle();
+  assert.equal(node.nodeIp, "192.0.2.11");
+  await clock.advance(60_000);
+  assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
+});
+
+test("a release by a whole config keeps every address while the NIC with the node IP is missing", async (t) => {
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const { node, kill, start, settle } = await joined(t, { nics }, both);
+  node.setNics([SECOND_LEASE[1]]);
+  await settle();
+  kill();
+  node.applyAsUser(baseConfig({ documents: inMode("release") }));
+  start();
+  await settle();
+  assert.deepEqual(node.addresses(), ["198.51.100.21/24"]);
+});
+
+test("a release does not hand over an address in place of the user's, which the node has joined with", async (t) => {
+  const network = 'interfaces: [{interface: eth1, addresses: ["203.0.113.7/24"]}]';
+  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
+  const { node, settle } = loopsOnNode(t, { config: baseConfig({ network }), nics }, disc());
+  await settle();
+  node.applyAsUser(baseConfig({ network, documents: inMode("report-only") }));
+  await settle();
+  node.finishBoot();
+  await settle();
+  node.applyAsUser(baseConfig({ network, documents: inMode("release") }));
+  await settle();
+  assert.equal(node.nodeIp, "203.0.113.7");
+});

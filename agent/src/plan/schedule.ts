@@ -43,7 +43,9 @@ export function scheduleSteps(facts: Facts, roles: Roles, planned: Result<NodePl
 
 /** META stays as it is while it is open whether the node is a member, or adopted and with which leases. */
 function onceDecided(roles: Roles, facts: Facts): Roles {
-  return isUndecided(facts) ? { ...roles, network: "freeze", record: "freeze" } : roles;
+  if (!isUndecided(facts)) return roles;
+  // A release would take from the kernel what a member has to keep.
+  return { ...roles, network: "freeze", record: "freeze", kernel: isAboutToForget(facts) ? "freeze" : roles.kernel };
 }
 
 /**

@@ -3,7 +3,17 @@ import { test } from "node:test";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
-import { disc, diskOf, GENERATED, IP, inMode, joined, OTHER_MAC, watchIdentity } from "../../../test/rigs/members.ts";
+import {
+  disc,
+  diskOf,
+  GENERATED,
+  IP,
+  inMode,
+  joined,
+  OTHER_MAC,
+  RENUMBERED,
+  watchIdentity,
+} from "../../../test/rigs/members.ts";
 
 // Boots in which the config, the agent or one of Talos's events comes late.
 
@@ -57,4 +67,36 @@ test("a clone under report-only clears what its parent had set before that confi
   const { node, settle } = loopsOnNode(t, { ...clone, platform: "metal", meta, stateConfig }, null);
   await settle();
   assert.deepEqual([[...node.meta.keys()], node.addresses()], [[], []]);
+});
+
+test("an adopted node keeps its name from DHCP when new metadata ends the lease before the kubelet starts", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { ...LEASE, hostname: "leased-50" } }];
+  const first = loopsOnNode(t, { stateConfig: baseConfig(), nics }, disc());
+  await first.settle();
+  const { node, settle } = loopsOnNode(t, { ...diskOf(first.node), nics }, RENUMBERED);
+  await settle();
+  node.finishBoot();
+  await settle();
+  assert.deepEqual([node.nodeName, node.addresses()], ["leased-50", ["192.0.2.22/24"]]);
+});
+
+test("an adopted node waits for the lease of a NIC that comes after the kubelet has started", async (t) => {
+  const first = { name: "eth0", mac: DEFAULT_MAC, lease: LEASE };
+  const late = { name: "eth1", mac: OTHER_MAC };
+  const onLate = disc(`eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const { node, clock, settle } = await joined(t, { stateConfig: baseConfig(), nics: [first] }, onLate);
+  node.setNics([first, late]);
+  await clock.advance(3000);
+  node.setNics([first, { ...late, lease: { address: "100.64.1.50/24" } }]);
+  await settle();
+  assert.deepEqual(node.addresses("eth1").sort(), ["100.64.1.50/24", "198.51.100.21/24"]);
+});
+
+test("a release that loads late leaves a member the address that the kernel got before it", async (t) => {
+  const stateConfig = baseConfig({ documents: inMode("release") });
+  const { node, clock, settle, lines } = loopsOnNode(t, { stateConfig, holdConfig: true }, disc());
+  await clock.advance(15_000);
+  node.acquireConfig();
+  await settle();
+  assert.deepEqual([node.nodeIp, lines.filter((line) => line.includes("removing"))], [IP, []]);
 });

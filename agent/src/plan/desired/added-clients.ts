@@ -10,7 +10,7 @@ import type { PlanInput } from "./types.ts";
 export function addedClients(
   network: Wanted,
   planned: PlannedLinks,
-  { identity, machine, leases }: PlanInput,
+  { identity, machine, leases, aim }: PlanInput,
 ): string[] {
   const before = withCurrentNames(identity.record.wanted.links, machine.links);
   const wanted = new Set(network.links.map(({ name }) => name));
@@ -22,7 +22,7 @@ export function addedClients(
   const keyOf = (name: string) => keys.get(name) ?? name;
   // A link that we left alone gets its client in place of the user's address, which may have been the node IP.
   const notTheirs = [...leases.map(({ ip }) => ip), ...staticAddresses(before)];
-  const neverStarted = member?.nodeIps.some((ip) => notTheirs.includes(ip)) ? leftAlone : undefined;
+  const neverStarted = aim.ownsEntries && member?.nodeIps.some((ip) => notTheirs.includes(ip)) ? leftAlone : undefined;
   const running = new Set([
     ...withTalosNames(before, machine.sha256)
       .filter(({ name, dhcp4 }) => dhcp4 && !neverStarted?.includes(keyOf(name)))

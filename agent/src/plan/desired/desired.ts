@@ -56,7 +56,6 @@ export function desiredFor(facts: Facts, config: MachineConfig | undefined = fac
     isFirstConfig: !facts.hasConfig || memory.configOrigin === "outside",
     hasJoined: memory.hasJoined ?? false,
     hasLostName,
-    shownIps: aim.wants === "essentials" ? snapshot.nodeIps : undefined,
     leases: leasesOf(snapshot),
     awaitsLease: identity.record.pins && facts.awaitsLease,
     beforeAdoption: identity.record.member?.isAdopted && metadata?.intent ? givenByOthers(snapshot) : undefined,

@@ -15,7 +15,7 @@ import { usersItemsOn } from "./users-items.ts";
 /** What a release leaves a member: the links that carry its node IPs, its default routes or something of the user's. */
 export function essentialsOf(
   whole: Wanted,
-  { identity: { record }, machine, leases, shownIps = [] }: PlanInput,
+  { identity: { record }, machine, leases }: PlanInput,
   { user }: Ownership,
 ): Wanted {
   if (record.member === undefined) return NOTHING_WANTED;
@@ -33,8 +33,11 @@ export function essentialsOf(
   const wanted = { ...whole, links: whole.links.filter(({ name }) => !stack.has(name)) };
   const first = [...(nodeIps.length > 0 ? nodeIps : staticAddresses(wanted.links).slice(0, 1)), ...(record.pins ?? [])];
   const isLeased = first.some((ip) => !staticAddresses(wanted.links).includes(ip));
-  // While the NIC with its node IP is missing, the node may be running on another address.
-  const inUse = presentNics(machine.links).length < record.nics.length ? [...first, ...shownIps] : first;
+  // While the NIC with its node IP is missing, the node may be running on any other address.
+  const lacksNic = whole.links.some(
+    (link) => link.kind === "ethernet" && !presentNics(machine.links).some(({ name }) => name === link.name),
+  );
+  const inUse = lacksNic ? staticAddresses(wanted.links) : first;
   const theirs = readUserLinks(
     user,
     linkResolver(

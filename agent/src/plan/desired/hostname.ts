@@ -33,11 +33,12 @@ export function wantedName({ policy, record, offered, written, inherited, shown,
 
   // A renamed node joins Kubernetes as a new one, so a member gets no name but the one that it joined with.
   const joined = member.hostname;
-  if (joined === undefined) return recorded ?? (risk === "lease" && policy !== "never" ? shown : undefined);
+  const mayChange = (name: string) => (risk === "address" ? !isStableName(name) : risk !== undefined);
+  if (joined === undefined) return recorded ?? (shown && mayChange(shown) && policy !== "never" ? shown : undefined);
   if ([recorded, written, inherited].includes(joined)) return joined;
   if (policy === "never") return undefined;
   // While another name of ours is in force, nothing shows which name Talos would give without it.
   const isHidden = written !== undefined;
-  const isAtRisk = member.isUsersName || isHidden || (risk === "address" ? !isStableName(joined) : risk !== undefined);
+  const isAtRisk = member.isUsersName || isHidden || mayChange(joined);
   return isAtRisk || joined === offered ? joined : undefined;
 }

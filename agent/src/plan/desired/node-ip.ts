@@ -106,20 +106,7 @@ export function planAroundNodeIp(
       leftOut: [`a lease on ${listSome(riskyLinks)} is left out: Talos might ${cannotPin}`],
     };
   if (aim.wants === "essentials") {
-    // A pin is one of the things that carry the node IP, if Talos would choose another address without it.
-    const others = [
-      ...input.live.addresses.map(({ ip }) => hostCidr(ip)).filter((ip) => !isGoing(ipOf(ip))),
-      ...expected,
-    ];
-    // A whole config lets Talos's default DHCP onto the NICs that we give up, before we have done so.
-    const isGivenUp = (name: string) => !network.links.some((link) => link.name === name);
-    const leased = leases.flatMap(({ link, ip }) => (isGivenUp(link) && !isGoing(ip) ? hostCidr(ip) : []));
-    const ours = staying.filter((ip) => isExpected.has(ip));
-    const rivals = [
-      ...outrankingAddresses(others, record.pins ?? [], NO_CONFIG),
-      ...outrankingAddresses(leased, ours, user),
-    ];
-    const isNeeded = keepsPin || rivals.length > 0;
+    const isNeeded = keepsPin || hasRivals(network, planned, { ...input, user, staying, isGoing });
     const handsOverPin = record.member && isNeeded && !isHandedOver(ownership, planned);
     return { ...result, pins: handsOverPin ? (record.pins ?? staying) : [] };
   }
@@ -140,4 +127,22 @@ export function planAroundNodeIp(
   });
   const movesToAddition = pins.some((ip) => outranking.includes(ip));
   return { ...result, pins, pinReasons: reasons, keepsPin: keepsPin || movesToAddition };
+}
+
+/** After a release Talos would choose another node IP without a pin, which makes that pin one of the essentials. */
+function hasRivals(
+  network: Wanted,
+  { expected, configParts }: PlannedLinks,
+  given: PlanInput & { readonly user: Draft; readonly staying: readonly Ip[]; readonly isGoing: (ip: Ip) => boolean },
+): boolean {
+  const { identity, live, leases, user, staying, isGoing } = given;
+  const ours = expected.map(({ address }) => address);
+  const lasting = (found: readonly { readonly ip: Ip }[]) =>
+    found.flatMap(({ ip }) => (isGoing(ip) ? [] : hostCidr(ip)));
+  const { pins } = identity.record;
+  if (pins) return outrankingAddresses([...lasting(live.addresses), ...ours], pins, NO_CONFIG).length > 0;
+  // A whole config lets Talos's default DHCP onto the NICs that we give up, before we have done so.
+  const strays = leases.filter(({ link }) => !network.links.some(({ name }) => name === link));
+  const nodeIps = staying.filter((ip) => ours.map(ipOf).includes(ip) || configParts.user.addresses.has(ip));
+  return outrankingAddresses([...lasting(strays), ...ours], nodeIps, user).length > 0;
 }

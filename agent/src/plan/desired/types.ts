@@ -34,8 +34,6 @@ export interface PlanInput {
   readonly hasJoined: boolean;
   /** A member has had another name for a while, and the config sets none. */
   readonly hasLostName?: boolean;
-  /** For a release: the node IPs that Talos shows now. */
-  readonly shownIps?: readonly Ip[];
   readonly leases: readonly Lease[];
   /** A pinned lease may be on its way. */
   readonly awaitsLease?: boolean;

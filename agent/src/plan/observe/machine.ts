@@ -1,3 +1,4 @@
+import type { Ip } from "../../model/address.ts";
 import { familyOf, ipOf } from "../../model/address.ts";
 import { staticAddresses, withTalosNames } from "../../model/link-graph.ts";
 import { memoize } from "../../model/memoize.ts";
@@ -14,6 +15,7 @@ import type { GivenByOthers, Lease, LeasedNames } from "../machine.ts";
 import { isDefaultRoute, type LiveNetwork, type Machine } from "../machine.ts";
 import type { Memory } from "../memory.ts";
 import { type RecordSlot, readRecordSlot } from "../record/meta-record.ts";
+import type { NodeRecord } from "../record/record.ts";
 import { isOurMetaNetwork, namelessClients } from "../render/meta-network.ts";
 
 // From a Snapshot to what the planner reads. Most Snapshots differ only in pods' links and routes, which are left out
@@ -91,6 +93,10 @@ export function liveNetworkOf(
     .filter((route) => isDefaultRoute(route) && addresses.some(({ link }) => link === route.link))
     .map(({ link, to, metric }) => ({ link, family: familyOf(to), metric }));
   return { addresses, defaultRoutes, hasVip: vips.length > 0 };
+}
+
+export function vipsOf(snapshot: Snapshot, settings: Settings, { wanted }: NodeRecord): Ip[] {
+  return nodeAddresses(snapshot, settings, { metadata: staticAddresses(wanted.links), vips: [] }).vips;
 }
 
 export function leasesOf(snapshot: Snapshot): readonly Lease[] {

@@ -101,7 +101,13 @@ export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefin
   if (memory.configOrigin === undefined || isAboutToForget(known)) return after(memory.configSeen?.at, SETTLE_MS);
   if (!identity.record.member?.isAdopted || metadata?.intent?.network === undefined) return undefined;
   // A running kubelet has its node IP, but the events of that lease may come after the kubelet's.
-  return Math.max(after(memory.joinedAt, SETTLE_MS) ?? leaseAwaitedUntil(known), nodeIpAwaitedUntil(known));
+  const { joinedAt, nicsSeen } = memory;
+  const hasAllLeases = joinedAt !== undefined && (nicsSeen?.at ?? 0) <= joinedAt;
+  return Math.max(
+    after(joinedAt, SETTLE_MS) ?? 0,
+    hasAllLeases ? 0 : leaseAwaitedUntil(known),
+    nodeIpAwaitedUntil(known),
+  );
 }
 
 /**
