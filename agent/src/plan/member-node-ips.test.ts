@@ -397,3 +397,12 @@ test("a release does not hand over an address in place of the user's, which the 
   await settle();
   assert.equal(node.nodeIp, "203.0.113.7");
 });
+
+test("a release does not pin the address of a NIC that has been replaced", async (t) => {
+  const { node, settle } = await joined(t);
+  node.setNics([SECOND_LEASE[1]]);
+  await settle();
+  node.patchAsUser(inMode("release")[0]);
+  await settle();
+  assert.deepEqual([node.pins, node.nodeIp], [[], "10.9.0.7"]);
+});

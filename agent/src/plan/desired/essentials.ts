@@ -6,7 +6,7 @@ import { linkItems } from "../items.ts";
 import type { Ownership } from "../ledger/ownership.ts";
 import { isDefaultRoute } from "../machine.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
-import { presentNics } from "../record/known-nics.ts";
+import { wantsAbsentNic } from "../record/known-nics.ts";
 import { linkResolver } from "../user/link-resolver.ts";
 import { readUserLinks } from "../user/user-links.ts";
 import type { PlanInput } from "./types.ts";
@@ -34,10 +34,7 @@ export function essentialsOf(
   const first = [...(nodeIps.length > 0 ? nodeIps : staticAddresses(wanted.links).slice(0, 1)), ...(record.pins ?? [])];
   const isLeased = first.some((ip) => !staticAddresses(wanted.links).includes(ip));
   // While the NIC with its node IP is missing, the node may be running on any other address.
-  const lacksNic = whole.links.some(
-    (link) => link.kind === "ethernet" && !presentNics(machine.links).some(({ name }) => name === link.name),
-  );
-  const inUse = lacksNic ? staticAddresses(wanted.links) : first;
+  const inUse = wantsAbsentNic(whole.links, machine.links) ? staticAddresses(wanted.links) : first;
   const theirs = readUserLinks(
     user,
     linkResolver(

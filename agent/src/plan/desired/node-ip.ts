@@ -10,7 +10,7 @@ import type { Lease } from "../machine.ts";
 import { choosePins, losesLease } from "../network/node-ip.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import { planLinks } from "../network/plan-links.ts";
-import { presentNics } from "../record/known-nics.ts";
+import { presentNics, wantsAbsentNic } from "../record/known-nics.ts";
 import { clusterFamilies, configuredNodeSubnets } from "../render/node-settings.ts";
 import { addedClients, linksWithClients, startingClients } from "./added-clients.ts";
 import { givenAhead } from "./adoption.ts";
@@ -135,12 +135,14 @@ function hasRivals(
   { expected, configParts }: PlannedLinks,
   given: PlanInput & { readonly user: Draft; readonly staying: readonly Ip[]; readonly isGoing: (ip: Ip) => boolean },
 ): boolean {
-  const { identity, live, leases, user, staying, isGoing } = given;
+  const { identity, machine, live, leases, user, staying, isGoing } = given;
   const ours = expected.map(({ address }) => address);
   const lasting = (found: readonly { readonly ip: Ip }[]) =>
     found.flatMap(({ ip }) => (isGoing(ip) ? [] : hostCidr(ip)));
   const { pins } = identity.record;
   if (pins) return outrankingAddresses([...lasting(live.addresses), ...ours], pins, NO_CONFIG).length > 0;
+  // A new pin on the address of a missing NIC would leave the kubelet with none.
+  if (wantsAbsentNic(network.links, machine.links)) return false;
   // A whole config lets Talos's default DHCP onto the NICs that we give up, before we have done so.
   const strays = leases.filter(({ link }) => !network.links.some(({ name }) => name === link));
   const nodeIps = staying.filter((ip) => ours.map(ipOf).includes(ip) || configParts.user.addresses.has(ip));

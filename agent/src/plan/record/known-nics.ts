@@ -75,3 +75,9 @@ export function matchKnownNics(intent: Intent, machine: Machine, nics: readonly 
   const { warnings, ofNicNames } = matched.value;
   return agrees ? accept({ ...wider.value, warnings, ofNicNames }) : matched;
 }
+
+/** True if one of the `wanted` links is a NIC that the machine does not have now. */
+export function wantsAbsentNic(wanted: readonly MatchedLink[], links: readonly LinkStatus[]): boolean {
+  const present = new Set(presentNics(links).map(({ name }) => name));
+  return wanted.some(({ kind, name }) => kind === "ethernet" && !present.has(name));
+}
