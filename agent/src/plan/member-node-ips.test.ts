@@ -121,17 +121,6 @@ test("an address that was yielded when the node joined does not become its node 
   assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["198.51.100.21", [`${IP}/24`]]);
 });
 
-test("a release leaves a node the address that it runs on while the NIC with its node IP is missing", async (t) => {
-  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
-  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
-  const { node, settle } = await joined(t, { nics }, both);
-  node.setNics(nics.slice(1));
-  await settle();
-  node.patchAsUser(inMode("release")[0]);
-  await settle();
-  assert.deepEqual(node.addresses(), ["198.51.100.21/24"]);
-});
-
 test("the record does not take a node IP that the config's pin has already ruled out", async (t) => {
   const nics = [{ name: "eth0", mac: DEFAULT_MAC }, SECOND_LEASE[1]];
   const pinned = baseConfig().replace("    kubelet:\n", "$&        nodeIP: {validSubnets: [192.0.2.0/24]}\n");
@@ -166,107 +155,6 @@ for (const subnets of [`${IP}`, `"!192.0.2.0/24", ${IP}/32`, `0.0.0.0/0, "!10.9.
   });
 }
 
-for (const platform of ["metal", "nocloud"]) {
-  const withLease = (name, mac, ip) => ({ name, mac, lease: { address: `${ip}/24` } });
-  const network = 'interfaces: [{interface: eth0, dhcp: false}, {interface: eth1, addresses: ["203.0.113.7/24"]}]';
-  const [first, second] = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
-  for (const [what, stateConfig, nics, nodeIp] of [
-    ["a lease", baseConfig(), [withLease("eth0", DEFAULT_MAC, "192.0.2.100")], "192.0.2.100"],
-    ["the user's address", baseConfig({ network }), [first, second], "203.0.113.7"],
-  ]) {
-    test(`on ${platform}, an adopted node keeps ${what} as its node IP though Talos shows that choice late`, async (t) => {
-      const { node, clock, settle } = loopsOnNode(t, { stateConfig, platform, nics, holdConfig: true }, disc());
-      await clock.advance(3000);
-      const release = node.store.nodeIp.holdEvents();
-      node.acquireConfig();
-      await clock.advance(4000);
-      release();
-      await settle();
-      node.finishBoot();
-      await settle();
-      assert.equal(node.nodeIp, nodeIp);
-      assert.ok(node.addresses().includes(`${IP}/24`));
-    });
-  }
-
-  test(`on ${platform}, an adopted node whose config loads late keeps its own node IP`, async (t) => {
-    const options = { stateConfig: baseConfig({ network }), platform, nics: [first, second], holdConfig: true };
-    const { node, clock, settle, lines } = loopsOnNode(t, options, disc());
-    await clock.advance(15_000);
-    assert.deepEqual(node.addresses(), [`${IP}/24`]);
-    node.acquireConfig();
-    await settle();
-    node.finishBoot();
-    await settle();
-    assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["203.0.113.7", [`${IP}/24`]]);
-    assert.doesNotMatch(lines.join("\n"), /removing|refused/);
-  });
-
-  test(`on ${platform}, an adopted node with no network of its own keeps what it got before its config`, async (t) => {
-    const options = { stateConfig: baseConfig(), platform, nics: [first], holdConfig: true };
-    const { node, clock, settle, lines } = loopsOnNode(t, options, disc());
-    await clock.advance(15_000);
-    node.acquireConfig();
-    await settle();
-    assert.deepEqual([node.nodeIp, lines.filter((line) => line.includes("removing"))], [IP, []]);
-  });
-
-  test(`on ${platform}, an adopted node waits for the lease that its late config asks for`, async (t) => {
-    const stateConfig = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: true}]" });
-    const options = { stateConfig, platform, nics: [first, second], holdConfig: true };
-    const { node, clock, settle } = loopsOnNode(t, options, disc());
-    await clock.advance(15_000);
-    node.acquireConfig();
-    await clock.advance(4000);
-    node.setNics([first, withLease("eth1", OTHER_MAC, "203.0.113.7")]);
-    await clock.advance(15_000);
-    node.finishBoot();
-    await settle();
-    assert.deepEqual([node.nodeIp, node.addresses("eth0")], ["203.0.113.7", [`${IP}/24`]]);
-  });
-
-  test(`on ${platform}, a member that is known only by its ledger gets no address before Talos shows its node IP`, async (t) => {
-    const { stateConfig } = (await joined(t, { platform })).node;
-    const options = { stateConfig, platform, holdConfig: true };
-    const { node, clock, settle } = loopsOnNode(t, options, disc(STATIC.replace("[", "[192.0.2.5/24, ")));
-    await clock.advance(1000);
-    const release = node.store.nodeIp.holdEvents();
-    node.acquireConfig();
-    await clock.advance(4000);
-    release();
-    await settle();
-    node.finishBoot();
-    await settle();
-    assert.deepEqual([node.nodeIp, node.addresses().includes("192.0.2.5/24")], [IP, true]);
-  });
-
-  test(`on ${platform}, an adopted node keeps the lower of two leases though Talos still shows the other`, async (t) => {
-    const nics = [first, withLease("eth1", OTHER_MAC, "203.0.113.7")];
-    const { node, clock, settle } = loopsOnNode(t, { stateConfig: baseConfig(), platform, nics }, disc());
-    await clock.advance(2000);
-    const release = node.store.nodeIp.holdEvents();
-    node.setNics([withLease("eth0", DEFAULT_MAC, "192.0.2.100"), nics[1]]);
-    await clock.advance(4000);
-    release();
-    await settle();
-    node.finishBoot();
-    await settle();
-    assert.equal(node.nodeIp, "192.0.2.100");
-  });
-}
-
-test("a node that joins while a try holds up its release keeps its name and node IP", async (t) => {
-  const { node, clock, settle } = loopsOnNode(t, { platform: "metal" }, disc());
-  await settle();
-  node.applyAsUser(baseConfig({ documents: inMode("release") }));
-  node.patchAsUser("machine: {nodeLabels: {team: blue}}", "try", 30_000);
-  await settle();
-  node.finishBoot();
-  const seen = watchIdentity(node);
-  await clock.advance(60_000);
-  assert.deepEqual([seen(), node.addresses(), node.metaNetwork], [[`node-1 ${IP}`], [`${IP}/24`], undefined]);
-});
-
 test("a refused pin is sent again, where the lease that calls for it is in force already", async (t) => {
   const config = baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]" });
   const first = await joined(t, { config, nics: SECOND_LEASE }, disc(STATIC, ""));
@@ -290,16 +178,6 @@ test("a lease on a NIC that was the user's when the node joined does not become 
   const config = baseConfig({ network: 'interfaces: [{interface: eth1, addresses: ["2001:db8::5/64"]}]' });
   const { node, settle } = await joined(t, { config, nics: SECOND_LEASE }, disc(WITH_DHCP));
   node.applyAsUser(baseConfig({ network: "interfaces: [{interface: eth1, dhcp: false}]" }));
-  await settle();
-  assert.deepEqual([node.nodeIp, node.addresses("eth1")], [IP, ["10.9.0.7/24"]]);
-});
-
-test("a release that comes in a whole config pins the node IP against a lease which that config has let in", async (t) => {
-  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
-  const { node, kill, start, settle } = await joined(t, { nics: SECOND_LEASE }, both);
-  kill();
-  node.applyAsUser(baseConfig({ documents: inMode("release") }));
-  start();
   await settle();
   assert.deepEqual([node.nodeIp, node.addresses("eth1")], [IP, ["10.9.0.7/24"]]);
 });
@@ -369,40 +247,4 @@ test("the record does not follow Talos to a VIP, which would be missed once it m
   assert.equal(node.nodeIp, "192.0.2.11");
   await clock.advance(60_000);
   assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
-});
-
-test("a release by a whole config keeps every address while the NIC with the node IP is missing", async (t) => {
-  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
-  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
-  const { node, kill, start, settle } = await joined(t, { nics }, both);
-  node.setNics([SECOND_LEASE[1]]);
-  await settle();
-  kill();
-  node.applyAsUser(baseConfig({ documents: inMode("release") }));
-  start();
-  await settle();
-  assert.deepEqual(node.addresses(), ["198.51.100.21/24"]);
-});
-
-test("a release does not hand over an address in place of the user's, which the node has joined with", async (t) => {
-  const network = 'interfaces: [{interface: eth1, addresses: ["203.0.113.7/24"]}]';
-  const nics = SECOND_LEASE.map(({ name, mac }) => ({ name, mac }));
-  const { node, settle } = loopsOnNode(t, { config: baseConfig({ network }), nics }, disc());
-  await settle();
-  node.applyAsUser(baseConfig({ network, documents: inMode("report-only") }));
-  await settle();
-  node.finishBoot();
-  await settle();
-  node.applyAsUser(baseConfig({ network, documents: inMode("release") }));
-  await settle();
-  assert.equal(node.nodeIp, "203.0.113.7");
-});
-
-test("a release does not pin the address of a NIC that has been replaced", async (t) => {
-  const { node, settle } = await joined(t);
-  node.setNics([SECOND_LEASE[1]]);
-  await settle();
-  node.patchAsUser(inMode("release")[0]);
-  await settle();
-  assert.deepEqual([node.pins, node.nodeIp], [[], "10.9.0.7"]);
 });

@@ -3,31 +3,21 @@ import { test } from "node:test";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
-import {
-  disc,
-  diskOf,
-  GENERATED,
-  IP,
-  inMode,
-  joined,
-  OTHER_MAC,
-  RENUMBERED,
-  watchIdentity,
-} from "../../../test/rigs/members.ts";
+import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED, watchIdentity } from "../../../test/rigs/members.ts";
 
 // Boots in which the config, the agent or one of Talos's events comes late.
 
 const LEASE = { address: "100.64.0.50/24", gateway: "100.64.0.1" };
 
-test("an adopted node keeps its name when its config was staged and applied before the agent started", async (t) => {
-  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: LEASE }];
-  const { node, kill, start, settle } = loopsOnNode(t, { stateConfig: baseConfig(), nics }, disc());
+// Talos sets and saves an embedded or early config before the platform's, so a new node's may be past version 1.
+test("a node is new though it has had a partial config and a whole one before the agent starts", async (t) => {
+  const { node, kill, start, settle } = loopsOnNode(t, {}, disc());
   kill();
-  node.patchAsUser("machine: {nodeLabels: {team: blue}}", "staged");
-  node.patchAsUser("machine: {nodeLabels: {team: red}}");
+  node.applyAsUser(inMode("apply")[0]);
+  node.applyAsUser(baseConfig());
   start();
   await settle();
-  assert.deepEqual([node.nodeName, node.nodeIp], [GENERATED, "100.64.0.50"]);
+  assert.deepEqual([node.nodeName, node.nodeIp], ["node-1", IP]);
 });
 
 test("a node keeps a name from DHCP whose event comes after the kubelet's", async (t) => {

@@ -34,8 +34,6 @@ function withOrigin(memory: Memory, { stage, config: { active, persistent } }: S
   if (memory.configOrigin !== undefined) return memory;
   if (stage === "maintenance") return { ...memory, configOrigin: "outside" };
   if (active === undefined) return memory;
-  // Once it has been replaced, nothing shows where the first config came from. The safe guess renames no node.
-  if (memory.firstConfig === undefined && active.version > 1) return { ...memory, configOrigin: "state" };
   const isSaved = persistent?.text === active.text;
   const { activeAt = now, savedAt = isSaved ? now : undefined } = memory.firstConfig ?? {};
   const isBehind = isSaved ? persistent.version < active.version : persistent !== undefined && savedAt === undefined;

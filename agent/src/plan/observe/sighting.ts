@@ -44,8 +44,8 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   );
   const hasUsersPin = configuredNodeSubnets(draft).some((subnet) => !ourPins.includes(subnet));
   // A VIP can move to another node, so it must never be pinned or missed. Only a new choice has to be checked.
-  const isVip = (ip: Ip) =>
-    !record.member?.nodeIps.includes(ip) && vipsOf(snapshot, inputs.node.settings, record).includes(ip);
+  const isNewChoice = (ip: Ip) => (record.member ? !record.member.nodeIps.includes(ip) : memory.hasJoined);
+  const isVip = (ip: Ip) => isNewChoice(ip) && vipsOf(snapshot, inputs.node.settings, record).includes(ip);
   const shownIps = (snapshot.nodeIps ?? []).filter(
     (ip) => hasAddress(snapshot, ip) && isEligible(ip, draft) && !isVip(ip),
   );
