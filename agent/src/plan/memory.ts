@@ -35,8 +35,6 @@ export interface Memory {
   readonly trust?: Trust | "any" | "host-only";
   /** The machine became a member in this boot. */
   readonly isNewMember?: boolean;
-  /** When its name first went on record, if that was in this boot. */
-  readonly namedAt?: number;
   /** The last boot ended before a change that the agent had overwritten was back. */
   readonly hadLostChange?: boolean;
   /** The config has had our ledger, so one without it has lost our entries. */

@@ -3,10 +3,21 @@ import { test } from "node:test";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
-import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED, watchIdentity } from "../../../test/rigs/members.ts";
+import {
+  disc,
+  diskOf,
+  GENERATED,
+  IP,
+  inMode,
+  joined,
+  OTHER_MAC,
+  RENUMBERED,
+  watchIdentity,
+} from "../../../test/rigs/members.ts";
 
 // Boots in which the config, the agent or one of Talos's events comes late.
 
+const OTHER_UUID = DEFAULT_UUID.replace(/^.{8}/, "99999999");
 const LEASE = { address: "100.64.0.50/24", gateway: "100.64.0.1" };
 
 // Talos sets and saves an embedded or early config before the platform's, so a new node's may be past version 1.
@@ -20,17 +31,19 @@ test("a node is new though it has had a partial config and a whole one before th
   assert.deepEqual([node.nodeName, node.nodeIp], ["node-1", IP]);
 });
 
-test("a node keeps a name from DHCP whose event comes after the kubelet's", async (t) => {
-  const nic = { name: "eth0", mac: DEFAULT_MAC };
-  const { node, clock, settle } = loopsOnNode(t, { stateConfig: baseConfig(), nics: [nic] }, null);
+test("a name from a config that is pasted just after the kubelet's start does not go on record", async (t) => {
+  const pasted = (await joined(t)).node.config.replaceAll(DEFAULT_UUID, OTHER_UUID);
+  const nics = [{ name: "eth0", mac: OTHER_MAC, lease: LEASE }];
+  const { node, clock, settle } = loopsOnNode(t, { config: baseConfig(), nics }, null);
   await settle();
-  const release = node.store.hostname.holdEvents();
-  node.setNics([{ ...nic, lease: { ...LEASE, hostname: "leased-50" } }]);
   node.finishBoot();
+  await clock.advance(50);
+  const release = node.store.config.holdEvents();
+  node.applyAsUser(pasted);
   await clock.advance(100);
   release();
   await settle();
-  assert.deepEqual([node.nodeName, node.agentWrites], ["leased-50", []]);
+  assert.equal(node.nodeName, GENERATED);
 });
 
 for (const platform of ["metal", "nocloud"]) {
@@ -52,7 +65,7 @@ test("a clone under report-only clears what its parent had set before that confi
   await parent.settle();
   const meta = Object.fromEntries(parent.node.meta);
   assert.deepEqual(Object.keys(meta).map(Number).sort(), [0x0a, 0x0e]);
-  const clone = { uuid: DEFAULT_UUID.replace(/^.{8}/, "99999999"), nics: [{ name: "eth0", mac: OTHER_MAC }] };
+  const clone = { uuid: OTHER_UUID, nics: [{ name: "eth0", mac: OTHER_MAC }] };
   const stateConfig = baseConfig({ documents: inMode("report-only") });
   const { node, settle } = loopsOnNode(t, { ...clone, platform: "metal", meta, stateConfig }, null);
   await settle();

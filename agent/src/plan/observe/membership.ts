@@ -24,8 +24,6 @@ export interface Sighting {
   readonly hasJoined: boolean;
   /** The machine became a member in this boot. */
   readonly isNewMember: boolean;
-  /** Its name has only just gone on record, and the event of a name from DHCP may still be behind the kubelet's. */
-  readonly isJustNamed: boolean;
   /** The name and the network on record are in force. */
   readonly isWhole: boolean;
   /** The kubelet has just started and they are not. Until then, it is open what the node has joined with. */
@@ -77,7 +75,6 @@ function joinedName(member: Membership, { wanted }: NodeRecord, seen: Sighting):
   // Talos takes a name from the config a moment before it shows it.
   const now = { hostname: configured?.name ?? shownName, isUsersName: configured?.isUsers || undefined };
   if (member.hostname === undefined) return hasJoined ? now : {};
-  if (seen.isJustNamed && !member.isUsersName && !configured && wanted.hostname === undefined) return now;
   if (member.isUsersName && configured?.isUsers) return isLasting ? now : {};
   const isRenamed = wanted.hostname !== undefined && wanted.hostname !== member.hostname;
   return isRenamed && wanted.hostname === shownName ? now : {};

@@ -59,7 +59,6 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
     // Until META has loaded, the record is a ledger's, which may have been pasted from another machine.
     trust: (identified.parent && snapshot.meta) || policy.isLive ? "any" : boot.trust,
     isNewMember: boot.isNewMember || (record.member && !identified.record.member),
-    namedAt: boot.namedAt ?? (record.member?.hostname && !identified.record.member?.hostname ? now : undefined),
     hadLedger: boot.hadLedger || ledger !== undefined,
     ...(isRemembered && { record: keepIfSame(boot.record, record), parent, hasReadMeta: snapshot.meta !== undefined }),
   };

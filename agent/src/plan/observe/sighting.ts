@@ -60,7 +60,6 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
     isTrying: concurrentWrites?.pending !== undefined && !concurrentWrites.isStaged,
     hasJoined: memory.hasJoined ?? false,
     isNewMember: memory.isNewMember ?? false,
-    isJustNamed: now < (after(memory.namedAt, SETTLE_MS) ?? 0) && Boolean(machine.hostname),
     isWhole,
     doubtfulUntil: now < (dueAt ?? 0) ? dueAt : undefined,
     isChanging: now < steadyAt(memory),
