@@ -7,6 +7,19 @@ import { disc, IP, joined, OTHER_MAC, SECOND_LEASE, STATIC } from "../../../test
 
 // A member whose node IP is not on record yet gets no address that could take its place.
 
+/** Loads the config after `configMs`, shows Talos's choice of a node IP 4 s after that, and starts the kubelet. */
+async function bootWithLateNodeIp({ node, clock, settle }, configMs) {
+  await clock.advance(configMs);
+  const release = node.store.nodeIp.holdEvents();
+  node.acquireConfig();
+  await clock.advance(4000);
+  release();
+  await settle();
+  node.finishBoot();
+  await settle();
+  return node;
+}
+
 for (const platform of ["metal", "nocloud"]) {
   const withLease = (name, mac, ip) => ({ name, mac, lease: { address: `${ip}/24` } });
   const network = 'interfaces: [{interface: eth0, dhcp: false}, {interface: eth1, addresses: ["203.0.113.7/24"]}]';
@@ -16,15 +29,10 @@ for (const platform of ["metal", "nocloud"]) {
     ["the user's address", baseConfig({ network }), [first, second], "203.0.113.7"],
   ]) {
     test(`on ${platform}, an adopted node keeps ${what} as its node IP though Talos shows that choice late`, async (t) => {
-      const { node, clock, settle } = loopsOnNode(t, { stateConfig, platform, nics, holdConfig: true }, disc());
-      await clock.advance(3000);
-      const release = node.store.nodeIp.holdEvents();
-      node.acquireConfig();
-      await clock.advance(4000);
-      release();
-      await settle();
-      node.finishBoot();
-      await settle();
+      const node = await bootWithLateNodeIp(
+        loopsOnNode(t, { stateConfig, platform, nics, holdConfig: true }, disc()),
+        3000,
+      );
       assert.equal(node.nodeIp, nodeIp);
       assert.ok(node.addresses().includes(`${IP}/24`));
     });
@@ -69,15 +77,7 @@ for (const platform of ["metal", "nocloud"]) {
   test(`on ${platform}, a member that is known only by its ledger gets no address before Talos shows its node IP`, async (t) => {
     const { stateConfig } = (await joined(t, { platform })).node;
     const options = { stateConfig, platform, holdConfig: true };
-    const { node, clock, settle } = loopsOnNode(t, options, disc(STATIC.replace("[", "[192.0.2.5/24, ")));
-    await clock.advance(1000);
-    const release = node.store.nodeIp.holdEvents();
-    node.acquireConfig();
-    await clock.advance(4000);
-    release();
-    await settle();
-    node.finishBoot();
-    await settle();
+    const node = await bootWithLateNodeIp(loopsOnNode(t, options, disc(STATIC.replace("[", "[192.0.2.5/24, "))), 1000);
     assert.deepEqual([node.nodeIp, node.addresses().includes("192.0.2.5/24")], [IP, true]);
   });
 
