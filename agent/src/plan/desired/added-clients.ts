@@ -20,7 +20,8 @@ export function addedClients(
   const { addedClients: earlier = [], kept, member, leftAlone } = identity.record;
   const keys = linkKeys([...before, ...planned.stated]);
   const keyOf = (name: string) => keys.get(name) ?? name;
-  // A link that we left alone gets its client in place of the user's address, which may have been the node IP.
+  // A link that we left to the user has never run our DHCP client, so starting one there is an addition. The exception
+  // is a node IP of the user's: it may be going away, and must not be pinned.
   const notTheirs = [...leases.map(({ ip }) => ip), ...staticAddresses(before)];
   const neverStarted = aim.ownsEntries && member?.nodeIps.some((ip) => notTheirs.includes(ip)) ? leftAlone : undefined;
   const running = new Set([

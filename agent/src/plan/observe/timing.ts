@@ -72,7 +72,7 @@ export function phaseOf({ hasConfig, snapshot, identity, slot, memory, now }: Kn
   }
   if (snapshot.stage === "maintenance") return "maintenance";
   const canRestore = slot.record && !parent && !isNothing(record.wanted) && !record.isYielding;
-  // What a member has yielded to the user could take the place of their address, so it is the last resort.
+  // The record still has an address that the user has replaced. It could become the node IP, so wait for their config.
   const awaitsConfig = record.member && record.isYielding && now < memory.startedAt + CONFIG_PATIENCE_MS;
   const isCutOff =
     !awaitsConfig && memory.unreachableSince !== undefined && now >= memory.unreachableSince + UNREACHABLE_MS;
