@@ -30,10 +30,10 @@ export async function readConfig(context: CallContext): Promise<ConfigState> {
   return configStateOf(await list(context, CONFIGS));
 }
 
-/** The latest config changes, as one unbroken watch saw them. */
+/** The latest config changes without a gap: those that one watch saw, and earlier ones that Talos has replayed. */
 export class ConfigHistory {
-  /** The state before the first of the changes. Undefined while there is no watch. */
-  #base: ConfigState | undefined;
+  /** The versions before the first of the changes. Undefined while there is no watch. */
+  #base: ConfigVersions | undefined;
   #changes: ConfigChange[] = [];
   readonly #waiting = new Set<() => void>();
   #cancelRest: (() => void) | undefined;
@@ -41,7 +41,7 @@ export class ConfigHistory {
 
   /** A watch has delivered its contents, or with no argument, has ended. */
   restart(contents?: ConfigState): void {
-    this.#base = contents;
+    this.#base = contents && versionsOf(contents);
     this.#changes = [];
     this.#cancelRest?.();
     this.#wake();
@@ -56,9 +56,7 @@ export class ConfigHistory {
       this.restart();
       return;
     }
-    this.#forget(KEPT_TEXT, FEWEST_CHANGES);
-    this.#cancelRest?.();
-    if (this.#textKept() > RESTING_TEXT) this.#cancelRest = clock.after(QUIET_MS, () => this.#forget(RESTING_TEXT, 0));
+    this.#limit(clock);
     this.#wake();
   }
 
@@ -68,8 +66,10 @@ export class ConfigHistory {
     if (count <= 0) return [];
     const isWanted = ({ id, current }: ConfigChange) => current.version > since[id];
     const seen = (await this.#catchUp(context, now)) ? this.#changes.filter(isWanted) : [];
-    if (seen.length > 0 && changesBetween(versionsOf(this.#base ?? {}), since) >= 0) return seen;
+    const base = this.#base;
+    if (seen.length > 0 && base && changesBetween(base, since) >= 0) return seen;
     const replayed = (await this.#replay(context, count, now)).filter(isWanted);
+    if (base && base === this.#base) this.#keepEarlier(replayed, base, context.clock);
     const longest = replayed.length > seen.length ? replayed : seen;
     // Early in a boot Talos replays just four events, but each also holds the version that it replaced.
     const replaced = (["persistent", "active"] as const).flatMap((id) => {
@@ -114,12 +114,27 @@ export class ConfigHistory {
     });
   }
 
+  /** Talos replays only its last few events, so a later replay may lack these. */
+  #keepEarlier(replayed: readonly ConfigChange[], base: ConfigVersions, clock: Clock): void {
+    const earlier = replayed.filter(({ id, current }) => current.version <= base[id]);
+    const before = (id: keyof ConfigVersions) => base[id] - earlier.filter((change) => change.id === id).length;
+    this.#base = { active: before("active"), persistent: before("persistent") };
+    this.#changes = [...earlier, ...this.#changes];
+    this.#limit(clock);
+  }
+
+  #limit(clock: Clock): void {
+    this.#forget(KEPT_TEXT, FEWEST_CHANGES);
+    this.#cancelRest?.();
+    if (this.#textKept() > RESTING_TEXT) this.#cancelRest = clock.after(QUIET_MS, () => this.#forget(RESTING_TEXT, 0));
+  }
+
   /** Drops the oldest changes until the rest fit, or only `fewest` are left. */
   #forget(mostText: number, fewest: number): void {
     for (const { id, current } of this.#changes) {
       const count = this.#changes.length;
       if (count <= fewest || (count <= KEPT_CHANGES && this.#textKept() <= mostText)) break;
-      this.#base = { ...this.#base, [id]: current };
+      this.#base &&= { ...this.#base, [id]: current.version };
       this.#changes = this.#changes.slice(1);
     }
   }
@@ -130,8 +145,8 @@ export class ConfigHistory {
   }
 
   #hasSeen(id: keyof ConfigState, target: ConfigState): boolean {
-    const latest = this.#changes.findLast((change) => change.id === id)?.current ?? this.#base?.[id];
-    return (latest?.version ?? 0) >= (target[id]?.version ?? 0);
+    const latest = this.#changes.findLast((change) => change.id === id)?.current.version ?? this.#base?.[id];
+    return (latest ?? 0) >= (target[id]?.version ?? 0);
   }
 
   #wake(): void {

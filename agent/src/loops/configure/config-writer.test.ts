@@ -264,3 +264,15 @@ for (const [mode, check] of [
     await check(rig);
   });
 }
+
+test("a config that our write overlapped is put back after a try, though Talos has forgotten the write by then", async (t) => {
+  const rig = start(t);
+  rig.node.once("saved", () => rig.node.applyAsUser(BLUE));
+  afterOurWrite(rig.node, () => {
+    rig.kill();
+    rig.node.applyAsUser(labelled("tried"), "try", 60_000);
+    rig.clock.after(100, rig.start);
+  });
+  await rig.clock.advance(60_000);
+  await assertMerged(rig, BLUE);
+});
