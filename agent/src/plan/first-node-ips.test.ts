@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { baseConfig } from "../../../test/fakes/machined/configs.ts";
+import { baseConfig, settingsDocument } from "../../../test/fakes/machined/configs.ts";
 import { DEFAULT_MAC } from "../../../test/fakes/machined/options.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
-import { disc, IP, joined, OTHER_MAC, SECOND_LEASE, STATIC } from "../../../test/rigs/members.ts";
+import { disc, diskOf, IP, joined, OTHER_MAC, SECOND_LEASE, STATIC } from "../../../test/rigs/members.ts";
 
 // A member whose node IP is not on record yet gets no address that could take its place.
 
@@ -95,3 +95,12 @@ for (const platform of ["metal", "nocloud"]) {
     assert.equal(node.nodeIp, "192.0.2.100");
   });
 }
+
+test("a pin from before a reset is not on record for the next config", async (t) => {
+  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
+  const first = await joined(t, { config });
+  assert.match(first.node.meta.get(0x0e), /"pins"/);
+  const { node, settle } = loopsOnNode(t, { meta: diskOf(first.node).meta }, disc());
+  await settle();
+  assert.deepEqual([node.addresses(), /"pins"/.test(node.meta.get(0x0e))], [[`${IP}/24`], false]);
+});

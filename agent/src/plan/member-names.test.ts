@@ -146,3 +146,16 @@ test("a name that Talos made from an address stays when META gives that address 
   await settle();
   assert.deepEqual([seen(), node.addresses("eth0")], [["talos-192-0-2-21 10.9.0.7"], ["192.0.2.230/24"]]);
 });
+
+test("a name that META holds stays held, though power failed before the record had it", async (t) => {
+  const first = await joined(t, { platform: "metal" }, null);
+  const named = await joined(t, { platform: "metal" }, { "meta-data": `instance-id: one\nlocal-hostname: leased-7` });
+  const meta = {
+    10: named.node.meta.get(0x0a),
+    14: first.node.meta.get(0x0e).replace(GENERATED, "leased-7"),
+  };
+  const { node, settle } = loopsOnNode(t, { platform: "metal", stateConfig: baseConfig(), meta }, null);
+  const seen = watchIdentity(node);
+  assert.equal((await settle()).state, "applied");
+  assert.deepEqual([node.nodeName, seen().filter((identity) => identity.includes(GENERATED))], ["leased-7", []]);
+});

@@ -248,3 +248,33 @@ test("the record does not follow Talos to a VIP, which would be missed once it m
   await clock.advance(60_000);
   assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
 });
+
+test("a node IP that moves for want of its pin under keep-config is missed, and is back under apply", async (t) => {
+  const config = (mode) =>
+    baseConfig({ documents: [settingsDocument(`GUEST_AGENT_MODE=${mode}`, "GUEST_AGENT_PIN_NODE_IP=true")] });
+  const { node, clock, settle } = await joined(t, { config: config("apply"), platform: "metal", nics: SECOND_LEASE });
+  assert.deepEqual(node.pins, [`${IP}/32`]);
+  node.applyAsUser(config("keep-config"));
+  await clock.advance(60_000);
+  assert.equal(node.nodeIp, "10.9.0.7");
+  assert.match((await settle()).cause, /lacks its node IP 192\.0\.2\.21: the config does not pin it/);
+  node.applyAsUser(config("apply"));
+  assert.deepEqual([(await settle()).state, node.nodeIp], ["applied", IP]);
+});
+
+test("a pin that is on record and never came into force gives way to the node IP", async (t) => {
+  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
+  const { node, clock, kill, start, settle } = loopsOnNode(t, { config, nics: SECOND_LEASE }, disc());
+  await settle();
+  assert.deepEqual(node.pins, [`${IP}/32`]);
+  kill();
+  node.applyAsUser(config);
+  node.applyAsUser(`${config}# staged\n`, "staged");
+  node.finishBoot();
+  start();
+  await clock.advance(60_000);
+  assert.equal(node.nodeIp, "10.9.0.7");
+  const next = loopsOnNode(t, { ...diskOf(node), nics: SECOND_LEASE }, disc());
+  await next.clock.advance(60_000);
+  assert.deepEqual([next.node.pins, next.node.nodeIp], [["10.9.0.7/32"], "10.9.0.7"]);
+});

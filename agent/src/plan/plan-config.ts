@@ -1,4 +1,3 @@
-import { withCurrentNames } from "../model/link-graph.ts";
 import { memoize } from "../model/memoize.ts";
 import { type Notice, notice } from "../model/notices.ts";
 import { accept, type Result, refuse } from "../model/result.ts";
@@ -13,6 +12,7 @@ import { Draft } from "./ledger/draft.ts";
 import type { Edit } from "./ledger/edits.ts";
 import { type Ledger, ledgerDocument, ledgerRecordOf } from "./ledger/ledger.ts";
 import { listEditOf } from "./ledger/lists.ts";
+import { isFree } from "./network/unlisted-nics.ts";
 import { isSameUuid } from "./record/clone.ts";
 import { interfaceEntries } from "./render/interface-entries.ts";
 import { isClientInDocument, linkDocuments, ruleDocuments } from "./render/link-documents.ts";
@@ -92,9 +92,9 @@ export function planConfig(plan: NodePlan, options: ConfigOptions): Result<Confi
   return accept({ ...result, after, next: next.value.text === config.text ? undefined : next.value });
 }
 
-function addLinks(draft: Draft, { ours, planned, machine, recalled, nameless }: NodePlan, warnings: Notice[]): void {
+function addLinks(draft: Draft, { ours, planned, machine, nameless }: NodePlan, warnings: Notice[]): void {
   const documents = [...draft.documents];
-  const { user, written } = planned.configParts;
+  const { user } = planned.configParts;
   // Only a document can make a client ignore the host name, as META's does. But a document ends default DHCP on every
   // NIC, so it is used only if none of our links is left to default DHCP.
   const maySkip = !obstacleTo("dhcpDocuments", machine) && ours.links.every(isHeld);
@@ -110,12 +110,10 @@ function addLinks(draft: Draft, { ours, planned, machine, recalled, nameless }: 
   const added = linkDocuments({
     documents,
     resolver: linkResolver(documents, machine),
-    user,
-    written,
-    stated: new Set([...planned.stated, ...planned.movedLeases].map(({ name }) => name)),
-    statedEarlier: new Set(withCurrentNames(recalled.wanted.links, machine.links).map(({ name }) => name)),
     present: machine.links,
-    platformLinks: machine.platformLinks,
+    onDefaultDhcp: planned.unlisted.filter(
+      (name) => isFree(name, machine) && !planned.movedLeases.some((link) => link.name === name),
+    ),
     links: ours.links,
     nameless,
     // Where a document has to wait, META alone holds a client that needs one.

@@ -4,6 +4,7 @@ import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
 import {
   disc,
+  diskOf,
   IP,
   inMode,
   joined,
@@ -82,4 +83,16 @@ test("a release does not pin the address of a NIC that has been replaced", async
   node.patchAsUser(inMode("release")[0]);
   await settle();
   assert.deepEqual([node.pins, node.nodeIp], [[], "10.9.0.7"]);
+});
+
+test("a release does not hand over the address of a late NIC, whose lease is the node IP", async (t) => {
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const first = await joined(t, { config: baseConfig({ documents: inMode("keep-config") }), nics: SECOND_LEASE }, both);
+  assert.equal(first.node.nodeIp, "10.9.0.7");
+  const disk = { ...diskOf(first.node), stateConfig: baseConfig({ documents: inMode("release") }) };
+  const { node, settle } = loopsOnNode(t, { ...disk, nics: [SECOND_LEASE[0]] }, null);
+  await settle();
+  node.setNics(SECOND_LEASE);
+  await settle();
+  assert.deepEqual([node.nodeIp, node.addresses("eth1")], ["10.9.0.7", ["10.9.0.7/24"]]);
 });

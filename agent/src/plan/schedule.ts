@@ -1,5 +1,6 @@
 import type { Result } from "../model/result.ts";
 import { isNothing } from "../model/wanted.ts";
+import { itemsIn } from "./changes/difference.ts";
 import type { NodePlan } from "./desired/types.ts";
 import type { ConfigStep } from "./holders/config.ts";
 import { configStep } from "./holders/config.ts";
@@ -9,7 +10,7 @@ import { kernelStep } from "./holders/kernel.ts";
 import { metaNetworkStep } from "./holders/meta-network.ts";
 import { notesStep, recordStep } from "./holders/record.ts";
 import type { Step, StepInput } from "./holders/step.ts";
-import { type Item, wantedItems } from "./items.ts";
+import type { Item } from "./items.ts";
 import type { Memory } from "./memory.ts";
 import type { Facts } from "./observe/facts.ts";
 import { isAboutToForget } from "./observe/timing.ts";
@@ -34,8 +35,10 @@ export function scheduleSteps(facts: Facts, roles: Roles, planned: Result<NodePl
 
   const input = { ...facts, plan: planned.value };
   const next = onceDecided(afterHandOver(afterFirstWrite(roles, facts, config), facts, config), facts);
-  const network = afterPin(metaNetworkStep(input, next.network, config.progress), input, config);
-  const kernel = afterPin(kernelStep(input, next.kernel, config.progress), input, config);
+  const writesConfig = facts.hasConfig && roles.config !== "freeze";
+  const inOrder = <Held extends Step>(held: Held) => (writesConfig ? afterConfig(held, input, config) : held);
+  const network = inOrder(metaNetworkStep(input, next.network, config.progress));
+  const kernel = inOrder(kernelStep(input, next.kernel, config.progress));
   const role = recordLast(next.record, input, network);
   const record = role === "freeze" ? notesStep(facts, roles.record) : recordStep(input, role);
   return { config, network, kernel, record };
@@ -58,11 +61,12 @@ function afterFirstWrite(roles: Roles, { memory, slot, identity }: Facts, config
   return { ...roles, network: "freeze", record: "freeze", kernel: memory.kernel?.length ? roles.kernel : "freeze" };
 }
 
-/** What needs a pin moves to the config. A holder that has it already lets go only once that write is through. */
-function afterPin<Held extends Step>(step: Held, { plan }: StepInput, config: ConfigStep): Held {
-  const needsPin = (lost: Item) => wantedItems(plan.ours).has(lost) && !wantedItems(plan.unpinned).has(lost);
-  const movesToConfig = config.progress === "due" && step.action?.loses.some(needsPin);
-  return movesToConfig ? { ...step, action: undefined, leftOver: undefined } : step;
+/** An item may be on its way into the config. A holder that has it now lets go only once that write is through. */
+function afterConfig<Held extends Step>(step: Held, { plan }: StepInput, config: ConfigStep): Held {
+  const next = config.configPlan?.ok ? config.configPlan.value.next : undefined;
+  const mayBeComing = (lost: Item) => next === undefined || itemsIn(next, plan.machine).stated.has(lost);
+  const waits = config.progress === "due" && step.action?.loses.some(mayBeComing);
+  return waits ? { ...step, action: undefined, leftOver: undefined } : step;
 }
 
 /** In a release, META keeps what it has until the config is known to hold what the node needs. */

@@ -13,7 +13,7 @@ import { allUsers, hasMainDocument, readOwnership } from "../ledger/ownership.ts
 import { NO_LIVE_NETWORK } from "../machine.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import type { Facts } from "../observe/facts.ts";
-import { givenByOthers, leasesOf, ledgerOf, liveNetworkOf, withoutOurVlans } from "../observe/machine.ts";
+import { givenByOthers, heldInMeta, leasesOf, ledgerOf, liveNetworkOf, withoutOurVlans } from "../observe/machine.ts";
 import { reasonsFrom } from "../reasons.ts";
 import { isOfAnotherMachine } from "../record/clone.ts";
 import { knownNics, matchKnownNics, withAbsentNics } from "../record/known-nics.ts";
@@ -56,6 +56,10 @@ export function desiredFor(facts: Facts, config: MachineConfig | undefined = fac
     isFirstConfig: !facts.hasConfig || memory.configOrigin === "outside",
     hasJoined: memory.hasJoined ?? false,
     hasLostName,
+    nameInMeta:
+      identity.record.member && identity.record.wanted.hostname === undefined
+        ? heldInMeta(snapshot)?.hostname
+        : undefined,
     leases: leasesOf(snapshot),
     awaitsLease: identity.record.pins && facts.awaitsLease,
     beforeAdoption: identity.record.member?.isAdopted && metadata?.intent ? givenByOthers(snapshot) : undefined,
@@ -111,7 +115,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     record,
     offered: followsMetadata ? offeredName : undefined,
     written: ledger?.wanted.hostname,
-    inherited: parent?.wanted.hostname,
+    held: [parent?.wanted.hostname, input.nameInMeta],
     shown: machine.hostname || undefined,
     risk: input.hasLostName ? "lost" : starting.length > 0 ? "lease" : nodeIp.losesAddress ? "address" : undefined,
   });
@@ -170,7 +174,6 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     ownership,
     intent,
     mismatch: matched?.ok === false ? matched.refusal : conflict,
-    recalled: record,
     record: next,
     hasForeignLedger,
     planned,

@@ -6,7 +6,7 @@ import { linkItems } from "../items.ts";
 import type { Ownership } from "../ledger/ownership.ts";
 import { isDefaultRoute } from "../machine.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
-import { wantsAbsentNic } from "../record/known-nics.ts";
+import { absentNics } from "../record/known-nics.ts";
 import { linkResolver } from "../user/link-resolver.ts";
 import { readUserLinks } from "../user/user-links.ts";
 import type { PlanInput } from "./types.ts";
@@ -33,8 +33,12 @@ export function essentialsOf(
   const wanted = { ...whole, links: whole.links.filter(({ name }) => !stack.has(name)) };
   const first = [...(nodeIps.length > 0 ? nodeIps : staticAddresses(wanted.links).slice(0, 1)), ...(record.pins ?? [])];
   const isLeased = first.some((ip) => !staticAddresses(wanted.links).includes(ip));
-  // While the NIC with its node IP is missing, the node may be running on any other address.
-  const inUse = wantsAbsentNic(whole.links, machine.links) ? staticAddresses(wanted.links) : first;
+  // While the NIC with its node IP is missing, the node may be running on the address of any other.
+  const absent = absentNics(whole.links, machine.links);
+  const inUse = [
+    ...first,
+    ...(absent.length > 0 ? staticAddresses(wanted.links.filter(({ name }) => !absent.includes(name))) : []),
+  ];
   const theirs = readUserLinks(
     user,
     linkResolver(

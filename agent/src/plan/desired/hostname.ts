@@ -9,8 +9,8 @@ export interface Naming {
   readonly offered?: string;
   /** The name that is ours in the running config. */
   readonly written?: string;
-  /** On a clone, the name that was ours on its parent. */
-  readonly inherited?: string;
+  /** Other names that have been ours: in META, or on a clone's parent. */
+  readonly held: readonly (string | undefined)[];
   /** The name that the node has now. */
   readonly shown?: string;
   /**
@@ -22,7 +22,7 @@ export interface Naming {
 }
 
 /** The name that we hold for the node. Undefined if its name is left to Talos. */
-export function wantedName({ policy, record, offered, written, inherited, shown, risk }: Naming): string | undefined {
+export function wantedName({ policy, record, offered, written, held, shown, risk }: Naming): string | undefined {
   const recorded = record.wanted.hostname;
   const { member, standing } = record;
   if (policy === "always" && offered !== undefined) return offered;
@@ -35,7 +35,7 @@ export function wantedName({ policy, record, offered, written, inherited, shown,
   const joined = member.hostname;
   const mayChange = (name: string) => (risk === "address" ? !isStableName(name) : risk !== undefined);
   if (joined === undefined) return recorded ?? (shown && mayChange(shown) && policy !== "never" ? shown : undefined);
-  if ([recorded, written, inherited].includes(joined)) return joined;
+  if ([recorded, written, ...held].includes(joined)) return joined;
   if (policy === "never") return undefined;
   // While another name of ours is in force, nothing shows which name Talos would give without it.
   const isHidden = written !== undefined;

@@ -10,7 +10,7 @@ import type { Lease } from "../machine.ts";
 import { choosePins, losesLease } from "../network/node-ip.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import { planLinks } from "../network/plan-links.ts";
-import { presentNics, wantsAbsentNic } from "../record/known-nics.ts";
+import { absentNics, presentNics } from "../record/known-nics.ts";
 import { clusterFamilies, configuredNodeSubnets } from "../render/node-settings.ts";
 import { addedClients, linksWithClients, startingClients } from "./added-clients.ts";
 import { givenAhead } from "./adoption.ts";
@@ -89,36 +89,40 @@ export function planAroundNodeIp(
     losesAddress: ended.length > 0 || leases.some(isYielded) || recorded.some(isGoing),
     leftOut: [],
   };
-  if (!hasConfig) return { ...result, pins: record.pins ?? [] };
+  if (!hasConfig) return { ...result, pins: (record.member && record.pins) || [] };
 
   const hasUsersPin = configuredNodeSubnets(user).length > 0 && ownership.lists.nodeSubnets?.position === undefined;
   const unwritten = outranking.filter((ip) => isExpected.has(ip) && !planned.configParts.user.addresses.has(ip));
+  const isCalledFor = settings.pinNodeIp || outranking.length > 0 || keepsPin;
+  // Where the config is not ours to write, a pin stays on record until it is, or until its address goes.
+  const isStill = (ip: Ip) => isCalledFor && !aim.ownsEntries && staying.includes(ip) && mayBeUp(ip, input);
+  const waiting = record.pins?.filter(isStill) ?? [];
   const cannotPin = `take it for the node IP in place of ${listSome(staying)}, which the agent cannot pin here`;
   if (unwritten.length > 0 && (!aim.ownsEntries || hasUsersPin)) {
     const without = planLinks(withoutAddresses(network, unwritten), ownership, record, machine);
     const leftOut = [`${listSome(unwritten)} is left out: Talos would ${cannotPin}`];
-    return { ...result, planned: without, pins: [], leftOut };
+    return { ...result, planned: without, pins: waiting, leftOut };
   }
-  if (riskyLinks.length > 0 && !aim.ownsEntries)
-    return {
-      ...result,
-      pins: [],
-      leftOut: [`a lease on ${listSome(riskyLinks)} is left out: Talos might ${cannotPin}`],
-    };
+  if (!aim.ownsEntries) {
+    const leftOut = `a lease on ${listSome(riskyLinks)} is left out: Talos might ${cannotPin}`;
+    return { ...result, pins: waiting, leftOut: riskyLinks.length > 0 ? [leftOut] : [] };
+  }
   if (aim.wants === "essentials") {
     const isNeeded = keepsPin || hasRivals(network, planned, { ...input, user, staying, isGoing });
     const handsOverPin = record.member && isNeeded && !isHandedOver(ownership, planned);
     return { ...result, pins: handsOverPin ? (record.pins ?? staying) : [] };
   }
-  if (!aim.ownsEntries || !(settings.pinNodeIp || outranking.length > 0 || keepsPin)) return { ...result, pins: [] };
+  if (!isCalledFor) return { ...result, pins: [] };
   if (!settings.pinNodeIp && record.pins === undefined) return { ...result, pins: staying };
+  // A member's pin goes to the node IP that it has, unless one is in force already.
+  const isInForce = ownership.lists.nodeSubnets?.position !== undefined;
+  const atNodeIp = (pin: Ip) => staying.find((ip) => !isInForce && familyOf(ip) === familyOf(pin)) ?? pin;
   const { pins, reasons } = choosePins({
     families: clusterFamilies(user),
     planned,
     intent: input.intent,
     live: input.live,
-    // A member's first pin goes to the node IP that it has.
-    pinned: record.pins ?? staying,
+    pinned: record.pins?.map(atNodeIp) ?? staying,
     joined: staying,
     earlier: [...staticAddresses(parent?.wanted.links ?? []), ...recorded],
     mayHaveJoined: record.standing !== "new",
@@ -127,6 +131,10 @@ export function planAroundNodeIp(
   });
   const movesToAddition = pins.some((ip) => outranking.includes(ip));
   return { ...result, pins, pinReasons: reasons, keepsPin: keepsPin || movesToAddition };
+}
+
+function mayBeUp(ip: Ip, { live, awaitsLease }: PlanInput): boolean {
+  return awaitsLease === true || live.addresses.some((found) => found.ip === ip);
 }
 
 /** After a release Talos would choose another node IP without a pin, which makes that pin one of the essentials. */
@@ -142,7 +150,7 @@ function hasRivals(
   const { pins } = identity.record;
   if (pins) return outrankingAddresses([...lasting(live.addresses), ...ours], pins, NO_CONFIG).length > 0;
   // A new pin on the address of a missing NIC would leave the kubelet with none.
-  if (wantsAbsentNic(network.links, machine.links)) return false;
+  if (absentNics(network.links, machine.links).length > 0) return false;
   // A whole config lets Talos's default DHCP onto the NICs that we give up, before we have done so.
   const strays = leases.filter(({ link }) => !network.links.some(({ name }) => name === link));
   const nodeIps = staying.filter((ip) => ours.map(ipOf).includes(ip) || configParts.user.addresses.has(ip));

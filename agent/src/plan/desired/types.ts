@@ -34,6 +34,8 @@ export interface PlanInput {
   readonly hasJoined: boolean;
   /** A member has had another name for a while, and the config sets none. */
   readonly hasLostName?: boolean;
+  /** The name that we hold in META for a member. Power may have failed before the record had it too. */
+  readonly nameInMeta?: string;
   readonly leases: readonly Lease[];
   /** A pinned lease may be on its way. */
   readonly awaitsLease?: boolean;
@@ -52,8 +54,7 @@ export interface NodePlan {
   /** The metadata, tied to the NICs. Undefined if there is none, or if it does not fit: see `mismatch`. */
   readonly intent?: MatchedIntent;
   readonly mismatch?: Refusal;
-  /** What was on record for this machine, and what is to be. */
-  readonly recalled: NodeRecord;
+  /** What is to be on record for this machine. */
   readonly record: NodeRecord;
   /** The config's ledger came from another machine. */
   readonly hasForeignLedger: boolean;

@@ -1,15 +1,14 @@
-import type { Ip } from "../../model/address.ts";
 import { memoize } from "../../model/memoize.ts";
 import { notice, notices } from "../../model/notices.ts";
 import { describeRefusal, type Result } from "../../model/result.ts";
 import type { Snapshot, Stage } from "../../model/snapshot.ts";
-import { hasAddress } from "../../model/snapshot.ts";
 import type { Action } from "../actions.ts";
 import { itemsLost } from "../changes/difference.ts";
 import type { MachineConfig } from "../config/config-text.ts";
 import type { NodePlan } from "../desired/types.ts";
 import type { Machine } from "../machine.ts";
 import type { RefusedValue } from "../memory.ts";
+import { lacksNodeIp } from "../network/node-ip.ts";
 import { SETTLE_MS } from "../observe/boot.ts";
 import type { Facts } from "../observe/facts.ts";
 import { isAboutToForget } from "../observe/timing.ts";
@@ -122,8 +121,7 @@ function restoresIdentity({ record: { member }, ours, machine, pins }: NodePlan,
   if (member === undefined) return false;
   const lacksName =
     ours.hostname !== undefined && ours.hostname === member.hostname && machine.hostname !== ours.hostname;
-  const lacksIp = (ip: Ip) => !hasAddress(snapshot, ip) || (pins.includes(ip) && !snapshot.nodeIps?.includes(ip));
-  return lacksName || member.nodeIps.some(lacksIp);
+  return lacksName || member.nodeIps.some((ip) => lacksNodeIp(ip, pins, snapshot));
 }
 
 /** The first of `candidates` that Talos has not refused, at the pace that recent writes allow. */

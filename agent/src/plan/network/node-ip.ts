@@ -1,6 +1,7 @@
 import { contains, type Family, familyOf, type Ip, ipOf } from "../../model/address.ts";
 import type { Intent } from "../../model/intent.ts";
 import { staticAddresses } from "../../model/link-graph.ts";
+import { hasAddress, type Snapshot } from "../../model/snapshot.ts";
 import { type Item, item, type Reasons } from "../items.ts";
 import { type DefaultRoute, isDefaultRoute, type LiveNetwork } from "../machine.ts";
 import { userLinkOf } from "../user/left-alone.ts";
@@ -35,6 +36,12 @@ export function losesLease({ links, configParts }: PlannedLinks, name: string, f
   return links.some(
     (link) => link.name === name && !link[`dhcp${family}`] && !userLinkOf(link, configParts.user)?.dhcp.has(family),
   );
+}
+
+/** True if no link has the member's node IP `ip`, or Talos has taken another for want of its pin. */
+export function lacksNodeIp(ip: Ip, pins: readonly Ip[], snapshot: Snapshot): boolean {
+  const isOther = (shown: Ip) => shown !== ip && familyOf(shown) === familyOf(ip);
+  return !hasAddress(snapshot, ip) || (pins.includes(ip) && (snapshot.nodeIps?.some(isOther) ?? false));
 }
 
 /** Chooses the addresses for the kubelet and etcd. A pin stays while its address is up. */

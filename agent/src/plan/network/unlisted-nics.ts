@@ -1,9 +1,10 @@
+import { familyOf } from "../../model/address.ts";
 import { withCurrentNames } from "../../model/link-graph.ts";
 import { isPhysical, ownMac } from "../../model/snapshot.ts";
 import type { WantedLink } from "../../model/wanted.ts";
 import type { Value } from "../config/config-values.ts";
 import { byMac, type Machine } from "../machine.ts";
-import { stopsDefaultDhcp, type UserLinks } from "../user/user-links.ts";
+import { stopsDefaultDhcp, type UserLink, type UserLinks } from "../user/user-links.ts";
 
 export interface Listings {
   /** The links of the metadata now, and those on record. */
@@ -16,24 +17,40 @@ export interface Listings {
   readonly written: UserLinks;
 }
 
-/** The NICs that neither the metadata nor the user lists, and that run DHCP all the same. */
+/** The NICs that neither the metadata nor the user gives a network, and that run DHCP all the same. */
 export function unlistedNics(machine: Machine, { stated, recorded, documents, user, written }: Listings): string[] {
-  const listed = new Set([...user.links.keys(), ...stated.map(({ name }) => name)]);
+  const listed = new Set(stated.map(({ name }) => name));
   const listedEarlier = new Set(withCurrentNames(recorded, machine.links).map(({ name }) => name));
-  // Beside the user's link documents, only the leases that we have kept alive go on.
+  // The user's entry for a NIC, or any link document of theirs, stops default DHCP. A lease that we keep alive goes on.
   const isStopped = stopsDefaultDhcp(documents);
+  const isKeptAlive = (name: string) => written.links.get(name)?.dhcp.has(4) && !listedEarlier.has(name);
   return machine.links
     .filter((nic) => isPhysical(nic) && !listed.has(nic.name))
-    .filter(({ name }) => !isStopped || (written.links.get(name)?.dhcp.has(4) && !listedEarlier.has(name)))
+    .filter(({ name }) =>
+      isKeptAlive(name) ? !decidesIpv4(user.links.get(name)) : !isStopped && !user.links.has(name),
+    )
     .sort(byMac)
     .map(({ name }) => name);
 }
 
-/** Talos's default DHCP as links with these metrics. A NIC that the platform or a workload has set up is left out. */
-export function leasesAt(metrics: ReadonlyMap<string, number>, { links, platformLinks }: Machine): WantedLink[] {
+/** False if the user sets no more than an MTU, a VIP, a VLAN or IPv6 on the NIC. */
+function decidesIpv4(link: Readonly<UserLink> | undefined): boolean {
+  if (link === undefined) return false;
+  const { exclusion, master, isDhcpOff, dhcp, addresses } = link;
+  return Boolean(exclusion ?? master ?? isDhcpOff) || dhcp.has(4) || addresses.some((found) => familyOf(found) === 4);
+}
+
+/** False for a NIC that the platform or a workload has set up. */
+export function isFree(name: string, { links, platformLinks, linksInMeta }: Machine): boolean {
+  const isPlatforms = platformLinks.includes(name) && !linksInMeta?.includes(name);
+  return !isPlatforms && !links.find((link) => link.name === name)?.masterIndex;
+}
+
+/** Talos's default DHCP as links with these metrics. */
+export function leasesAt(metrics: ReadonlyMap<string, number>, machine: Machine): WantedLink[] {
   return [...metrics].flatMap(([name, routeMetric]) => {
-    const nic = links.find((link) => link.name === name);
-    const mac = nic && !nic.masterIndex && !platformLinks.includes(name) ? ownMac(nic) : undefined;
+    const nic = machine.links.find((link) => link.name === name);
+    const mac = nic && isFree(name, machine) ? ownMac(nic) : undefined;
     return mac ? { kind: "ethernet" as const, name, mac, addresses: [], routes: [], dhcp4: { routeMetric } } : [];
   });
 }

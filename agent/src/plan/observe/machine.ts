@@ -16,7 +16,7 @@ import { isDefaultRoute, type LiveNetwork, type Machine } from "../machine.ts";
 import type { Memory } from "../memory.ts";
 import { type RecordSlot, readRecordSlot } from "../record/meta-record.ts";
 import type { NodeRecord } from "../record/record.ts";
-import { isOurMetaNetwork, namelessClients } from "../render/meta-network.ts";
+import { isOurMetaNetwork, namelessClients, readMetaNetwork } from "../render/meta-network.ts";
 
 // From a Snapshot to what the planner reads. Most Snapshots differ only in pods' links and routes, which are left out
 // here, so that the last plan can be used again.
@@ -36,6 +36,13 @@ const namelessIn = memoize(({ network }: NonNullable<Snapshot["meta"]>, nics: Sn
 function namelessOf({ meta, links, platform }: Snapshot): ReturnType<typeof namelessClients> | undefined {
   const isOurs = meta && platform === "metal" && (!meta.network || isOurMetaNetwork(meta.network));
   return isOurs ? namelessIn(meta, links.filter(isPhysical)) : undefined;
+}
+
+const networkIn = memoize(({ network }: NonNullable<Snapshot["meta"]>, _: undefined) => readMetaNetwork(network, []));
+
+/** What our value of META's network key gives the node. Only `metal` reads it. */
+export function heldInMeta({ meta, platform }: Snapshot): Wanted | undefined {
+  return meta && platform === "metal" ? networkIn(meta, undefined) : undefined;
 }
 
 function leasedNamesOf(snapshot: Snapshot): LeasedNames | undefined {
@@ -72,6 +79,7 @@ export function machineOf(snapshot: Snapshot, { identity, areLinksGuessed, sha25
     links: nodeLinksIn(snapshot.links, undefined),
     areLinksGuessed,
     platformLinks: [...new Set([...fromPlatform.map(({ link }) => link), ...listed])],
+    linksInMeta: heldInMeta(snapshot)?.links.map(({ name }) => name),
     platformClients: operators.filter((operator) => operator.kind === "dhcp4" && isFromPlatform(operator)),
     leasedNames: leasedNamesOf(snapshot),
     uuid: identity.uuid ?? snapshot.systemUuid,

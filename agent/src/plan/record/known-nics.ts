@@ -76,8 +76,8 @@ export function matchKnownNics(intent: Intent, machine: Machine, nics: readonly 
   return agrees ? accept({ ...wider.value, warnings, ofNicNames }) : matched;
 }
 
-/** True if one of the `wanted` links is a NIC that the machine does not have now. */
-export function wantsAbsentNic(wanted: readonly MatchedLink[], links: readonly LinkStatus[]): boolean {
+/** The names of the `wanted` links that are NICs which the machine does not have now. */
+export function absentNics(wanted: readonly MatchedLink[], links: readonly LinkStatus[]): string[] {
   const present = new Set(presentNics(links).map(({ name }) => name));
-  return wanted.some(({ kind, name }) => kind === "ethernet" && !present.has(name));
+  return wanted.flatMap(({ kind, name }) => (kind === "ethernet" && !present.has(name) ? name : []));
 }

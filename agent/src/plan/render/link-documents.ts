@@ -10,7 +10,7 @@ import { documentsOfKind, listAt, textAt, type Value } from "../config/config-va
 import { LAST_RULE_PRIORITY } from "../network/expressible.ts";
 import { hasOptions } from "../network/lease-identity.ts";
 import type { LinkResolver } from "../user/link-resolver.ts";
-import { LINK_KINDS, stopsDefaultDhcp, type UserLinks } from "../user/user-links.ts";
+import { LINK_KINDS, stopsDefaultDhcp } from "../user/user-links.ts";
 import { defined, macField } from "./interface-entries.ts";
 
 // Documents are written only for what v1alpha1 cannot say, because the first one stops default DHCP on every NIC.
@@ -22,15 +22,9 @@ export interface DocumentInput {
   /** The user's documents. */
   readonly documents: readonly Value[];
   readonly resolver: LinkResolver;
-  readonly user: UserLinks;
-  /** What our entries and documents set now. */
-  readonly written: UserLinks;
-  /** The names of all wanted links, those yielded to the user too. */
-  readonly stated: ReadonlySet<string>;
-  readonly statedEarlier: ReadonlySet<string>;
   readonly present: readonly LinkStatus[];
-  /** Names of links that the platform or the kernel command line configures. */
-  readonly platformLinks: readonly string[];
+  /** The names of the NICs that count on Talos's default DHCP, which any link document stops. */
+  readonly onDefaultDhcp: readonly string[];
   readonly links: readonly WantedLink[];
   /** The links whose DHCP clients skip the host name. */
   readonly nameless: readonly string[];
@@ -104,7 +98,8 @@ export function linkDocuments(input: DocumentInput): Value[] {
       );
     }
   }
-  for (const nic of nicsToKeepOnDhcp(input, made.length > 0))
+  const needsClients = made.length > 0 || stopsDefaultDhcp(documents);
+  for (const nic of input.present.filter(({ name }) => needsClients && input.onDefaultDhcp.includes(name)))
     made.push(
       document("DHCPv4Config", clientName(nic.name, ownMac(nic)), {
         ignoreHostname: input.nameless.includes(nic.name) || undefined,
@@ -123,17 +118,6 @@ export function linkDocuments(input: DocumentInput): Value[] {
     if (mentioned.has(macName(ownMac(nic) ?? ""))) stableName(nic.name, ownMac(nic));
   }
   return [...aliases.values(), ...made];
-}
-
-/** The NICs that nobody lists, and whose default DHCP a link document would stop. */
-function nicsToKeepOnDhcp(input: DocumentInput, hasOurDocuments: boolean): LinkStatus[] {
-  const { documents, user, written, present, platformLinks, stated } = input;
-  const configured = new Set([...user.links.keys(), ...platformLinks, ...stated]);
-  const unlisted = present.filter((link) => isPhysical(link) && !configured.has(link.name) && !link.masterIndex);
-  // Beside the user's own documents, only the leases that we have kept alive so far go on.
-  if (stopsDefaultDhcp(documents))
-    return unlisted.filter(({ name }) => written.links.get(name)?.dhcp.has(4) && !input.statedEarlier.has(name));
-  return hasOurDocuments ? unlisted : [];
 }
 
 function documentRoute({ to, via, from, metric, mtu, table }: Route): Value {

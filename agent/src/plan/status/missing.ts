@@ -11,6 +11,7 @@ import type { NodePlan } from "../desired/types.ts";
 import type { StepInput } from "../holders/step.ts";
 import { describeItem, item, kindOfItem } from "../items.ts";
 import { isDefaultRoute } from "../machine.ts";
+import { lacksNodeIp } from "../network/node-ip.ts";
 import type { Steps } from "../schedule.ts";
 
 /** A difference between the plan and the kernel. */
@@ -35,9 +36,11 @@ export function whatIsMissing(input: StepInput, { config, network, kernel }: Ste
 
   const nodeIps = (hasConfig && plan.record.member?.nodeIps) || [];
   const names = ({ what }: Missing, ip: Ip) => what.split(" ").some((word) => word.startsWith(`${ip}/`));
-  const lostIps = nodeIps.filter((ip) => !hasAddress(snapshot, ip) || isOnEmptyGroup(ip, plan, snapshot));
-  const why = (ip: Ip) =>
-    hasAddress(snapshot, ip) ? "no NIC is under its link" : missing.length > 0 ? undefined : "no link has it";
+  const lostIps = nodeIps.filter((ip) => lacksNodeIp(ip, plan.pins, snapshot) || isOnEmptyGroup(ip, plan, snapshot));
+  const why = (ip: Ip) => {
+    if (!hasAddress(snapshot, ip)) return missing.length > 0 ? undefined : "no link has it";
+    return isOnEmptyGroup(ip, plan, snapshot) ? "no NIC is under its link" : "the config does not pin it";
+  };
   const leftOver = [...(network.leftOver ?? []), ...(kernel.leftOver ?? [])].filter((found) =>
     snapshot.addresses.some(({ address }) => item.address(address) === found),
   );

@@ -66,6 +66,8 @@ export interface UserLink {
   mtu?: number;
   /** A later item for this VLAN has no MTU, and Talos lets it replace the earlier one's. */
   isMtuCancelled?: boolean;
+  /** An entry says `dhcp: false`. */
+  isDhcpOff?: boolean;
   readonly addresses: Cidr[];
   readonly routes: Route[];
   readonly dhcp: Map<Family, UserDhcp>;
@@ -120,6 +122,7 @@ export function readUserLinks(documents: readonly Value[], resolver: LinkResolve
       link.routes.push(...routes);
       const mtu = Number(textAt(value, "mtu"));
       if (mtu > 0) Object.assign(link, { mtu, isMtuCancelled: false });
+      if (flagAt(value, "dhcp") === false) link.isDhcpOff = true;
       if (!flagAt(value, "dhcp")) continue;
       const options = valueAt(value, "dhcpOptions");
       const metric = Number(textAt(options, "routeMetric")) || undefined;
