@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
+import { DEFAULT_MAC, DEFAULT_UUID } from "../../../test/fakes/machined/options.ts";
 import { Status, StatusError } from "../../../test/fakes/machined/status.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
 import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED, STATIC } from "../../../test/rigs/members.ts";
@@ -107,3 +108,37 @@ test("an address on a bridge to which the metadata gives no port is applied", as
   const { node, settle } = await joined(t, {}, disc(`${STATIC}}\nbridges: {br0: {addresses: [198.51.100.1/24]}`));
   assert.deepEqual([(await settle()).state, node.addresses("br0")], ["applied", ["198.51.100.1/24"]]);
 });
+
+test("under keep-config, META keeps our port in a bridge that the user has come to define", async (t) => {
+  const bridged = disc(`eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`);
+  const documents = inMode("keep-config");
+  const { node, settle } = await joined(t, { platform: "metal", config: baseConfig({ documents }) }, bridged);
+  node.applyAsUser(
+    baseConfig({ network: "interfaces: [{interface: br0, bridge: {stp: {enabled: true}}}]", documents }),
+  );
+  assert.equal((await settle()).state, "applied");
+  assert.match(node.meta.get(0x0a), /masterName: br0/);
+  assert.deepEqual(node.addresses("br0"), [`${IP}/24`]);
+});
+
+for (const [what, ethernets, cause] of [
+  ["name", STATIC, /only the config can give the host name node-1/],
+  [
+    "address",
+    `eth0: {}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`,
+    /still has the address 192\.0\.2\.22/,
+  ],
+]) {
+  test(`under keep-config, another machine's ${what} in a pasted config is degraded, and takes nothing of ours`, async (t) => {
+    const itsOwn = disc(ethernets.replace(IP, "192.0.2.22").replace(DEFAULT_MAC, OTHER_MAC), "local-hostname: node-2");
+    const machine = { uuid: DEFAULT_UUID.replace(/..$/, "09"), nics: [{ name: "eth0", mac: OTHER_MAC }] };
+    const other = await joined(t, { ...machine, platform: "metal" }, itsOwn);
+    const { node, settle } = await joined(t, { platform: "metal" }, disc(ethernets));
+    const held = node.meta.get(0x0a);
+    node.applyAsUser(`${other.node.config}---\n${inMode("keep-config")[0]}`);
+    await settle();
+    const status = await settle();
+    assert.deepEqual([status.state, node.meta.get(0x0a)], ["degraded", held]);
+    assert.match(status.cause, cause);
+  });
+}

@@ -87,7 +87,9 @@ export function planNode(input: PlanInput): Result<NodePlan> {
   const read = hasConfig ? ownershipOf(config, { hasForeignLedger, addresses }) : accept(allUsers(config));
   if (!read.ok) return read;
   const { ledger } = read.value;
-  const ownership = aim.ownsEntries ? read.value : { ...allUsers(config), ledger };
+  // Where we may not write, our old entries are the user's. Those of another machine are nobody's, and claim nothing.
+  const unowned = { ...allUsers(config), ledger, ...(hasForeignLedger && { user: read.value.user }) };
+  const ownership = aim.ownsEntries ? read.value : unowned;
   const user = new Draft(ownership.user);
   const { talos, oldestTalos } = releasesOf(input, read.value, hasConfig);
   const machine = { ...known, oldestTalos };

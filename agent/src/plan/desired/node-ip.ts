@@ -94,8 +94,10 @@ export function planAroundNodeIp(
   const hasUsersPin = configuredNodeSubnets(user).length > 0 && ownership.lists.nodeSubnets?.position === undefined;
   const unwritten = outranking.filter((ip) => isExpected.has(ip) && !planned.configParts.user.addresses.has(ip));
   const isCalledFor = settings.pinNodeIp || outranking.length > 0 || keepsPin;
+  const isUp = (ip: Ip) => input.live.addresses.some((found) => found.ip === ip);
   // Where the config is not ours to write, a pin stays on record until it is, or until its address goes.
-  const isStill = (ip: Ip) => isCalledFor && !aim.ownsEntries && staying.includes(ip) && mayBeUp(ip, input);
+  const isStill = (ip: Ip) =>
+    isCalledFor && !aim.ownsEntries && staying.includes(ip) && (isUp(ip) || input.awaitsLease);
   const waiting = record.pins?.filter(isStill) ?? [];
   const cannotPin = `take it for the node IP in place of ${listSome(staying)}, which the agent cannot pin here`;
   if (unwritten.length > 0 && (!aim.ownsEntries || hasUsersPin)) {
@@ -116,7 +118,8 @@ export function planAroundNodeIp(
   if (!settings.pinNodeIp && record.pins === undefined) return { ...result, pins: staying };
   // A member's pin goes to the node IP that it has, unless one is in force already.
   const isInForce = ownership.lists.nodeSubnets?.position !== undefined;
-  const atNodeIp = (pin: Ip) => staying.find((ip) => !isInForce && familyOf(ip) === familyOf(pin)) ?? pin;
+  const inUse = isInForce ? [] : staying.filter(isUp);
+  const atNodeIp = (pin: Ip) => inUse.find((ip) => familyOf(ip) === familyOf(pin)) ?? pin;
   const { pins, reasons } = choosePins({
     families: clusterFamilies(user),
     planned,
@@ -131,10 +134,6 @@ export function planAroundNodeIp(
   });
   const movesToAddition = pins.some((ip) => outranking.includes(ip));
   return { ...result, pins, pinReasons: reasons, keepsPin: keepsPin || movesToAddition };
-}
-
-function mayBeUp(ip: Ip, { live, awaitsLease }: PlanInput): boolean {
-  return awaitsLease === true || live.addresses.some((found) => found.ip === ip);
 }
 
 /** After a release Talos would choose another node IP without a pin, which makes that pin one of the essentials. */

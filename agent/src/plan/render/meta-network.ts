@@ -159,6 +159,7 @@ export function readMetaNetwork(text: string | undefined, present: readonly Link
     ...specs.map((spec) => textAt(spec, "name")),
     ...[...listAt(value, "addresses"), ...listAt(value, "operators")].map((spec) => textAt(spec, "linkName")),
     ...listAt(value, "routes").map((spec) => textAt(spec, "outLinkName")),
+    ...specs.flatMap((spec) => textAt(spec, "bridgeSlave", "masterName") || []),
   ];
   const { ofDefault } = clientsIn(value, present);
   const links = [...new Set(mentioned)]
@@ -182,7 +183,8 @@ export function readMetaNetwork(text: string | undefined, present: readonly Link
       const members = specs
         .filter((other) => (textAt(other, "masterName") || textAt(other, "bridgeSlave", "masterName")) === name)
         .map((other) => textAt(other, "name"));
-      switch (textAt(spec, "kind")) {
+      // A bridge that the user's config makes has no spec here, though our ports join it.
+      switch (spec === undefined && members.length > 0 ? "bridge" : textAt(spec, "kind")) {
         case "vlan":
           return {
             ...common,

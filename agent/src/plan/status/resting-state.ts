@@ -3,8 +3,10 @@ import { listSome } from "../../model/quote.ts";
 import { isPushed } from "../../model/source-kinds.ts";
 import { isNothing } from "../../model/wanted.ts";
 import type { StepInput } from "../holders/step.ts";
+import { Draft } from "../ledger/draft.ts";
 import type { ConfigPlan } from "../plan-config.ts";
 import { mainTableLinks } from "../render/meta-network.ts";
+import { configuredHostname } from "../render/names.ts";
 import { isHolding } from "./holders.ts";
 import { noMetadataCause } from "./source-statuses.ts";
 import type { Verdict } from "./verdict.ts";
@@ -54,7 +56,11 @@ function beyondOtherHolders({ snapshot, settings, plan }: StepInput, obstacle: s
   const inMain = new Map(mainTableLinks(links).map((link) => [link.name, link]));
   const hasTables =
     rules.length > 0 || links.some(({ name, routes }) => inMain.get(name)?.routes.length !== routes.length);
+  const hasMeta = snapshot.platform === "metal" && obstacle === undefined;
+  // A name in the config, as in one that was pasted from another machine, outranks the one in META.
+  const mayName = hasMeta && !configuredHostname(new Draft(plan.config?.documents ?? []));
   const always = [
+    !mayName && hostname !== undefined && hostname !== plan.machine.hostname && `the host name ${hostname}`,
     hasTables && "VRFs, routing tables and rules",
     settings.pinNodeIp && "a node IP pin",
     settings.vipLabel && "the VIP's label",
@@ -62,7 +68,6 @@ function beyondOtherHolders({ snapshot, settings, plan }: StepInput, obstacle: s
   const runs = (kind: string, link: string) =>
     snapshot.operators.some((found) => found.kind === kind && found.link === link);
   const withoutMeta = [
-    hostname !== undefined && hostname !== plan.machine.hostname && `the host name ${hostname}`,
     !nameservers.every((server) => snapshot.nameservers.includes(server)) && "the name servers",
     !search.every((domain) => snapshot.searchDomains.includes(domain)) && "the search domains",
     ...links.flatMap(({ name, kind, dhcp4, dhcp6 }) => [
@@ -72,7 +77,6 @@ function beyondOtherHolders({ snapshot, settings, plan }: StepInput, obstacle: s
       ((dhcp4 && !runs("dhcp4", name)) || (dhcp6 && !runs("dhcp6", name))) && `DHCP on ${name}`,
     ]),
   ];
-  const hasMeta = snapshot.platform === "metal" && obstacle === undefined;
   return [...always, ...(hasMeta ? [] : withoutMeta)].filter((part) => typeof part === "string");
 }
 
