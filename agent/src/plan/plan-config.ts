@@ -98,7 +98,7 @@ function addLinks(draft: Draft, { ours, planned, machine, nameless }: NodePlan, 
   // Only a document can make a client ignore the host name, as META's does. But a document ends default DHCP on every
   // NIC, so it is used only if none of our links is left to default DHCP.
   const maySkip = !obstacleTo("dhcpDocuments", machine) && ours.links.every(isHeld);
-  const links = [...planned.movedLeases, ...ours.links]
+  const links = [...planned.heldLeases, ...ours.links]
     .filter(isHeld)
     .map((link) => withoutLeasedName(link, maySkip ? nameless : []));
   const entryLinks = links.map((link) => ({
@@ -112,7 +112,7 @@ function addLinks(draft: Draft, { ours, planned, machine, nameless }: NodePlan, 
     resolver: linkResolver(documents, machine),
     present: machine.links,
     onDefaultDhcp: planned.unlisted.filter(
-      (name) => isFree(name, machine) && !planned.movedLeases.some((link) => link.name === name),
+      (name) => isFree(name, machine) && !planned.heldLeases.some((link) => link.name === name),
     ),
     links: ours.links,
     nameless,

@@ -42,3 +42,21 @@ test("a NIC that has replaced another has its lease in the config before META le
   assert.deepEqual([...seen], [FIRST.lease.address]);
   assert.doesNotMatch(node.meta.get(0x0a), /linkName: eth0/);
 });
+
+for (const [release, platform] of [
+  ["v1.11.1", "nocloud"],
+  ["v1.12.6", "nocloud"],
+  ["v1.12.6", "metal"],
+]) {
+  test(`${release} on ${platform}: a NIC that has replaced a leased one gets a lease beside the user's MTU`, async (t) => {
+    const options = { version: release, platform };
+    const config = baseConfig({ version: release, network: "interfaces: [{interface: eth0, mtu: 9000}]" });
+    const first = await joined(t, { ...options, config, nics: [FIRST] }, NEEDS_DOCUMENT);
+    const nics = [{ ...SECOND, name: "eth0" }];
+    const { node, settle } = loopsOnNode(t, { ...options, ...diskOf(first.node), nics }, null);
+    await settle();
+    const writes = node.agentWrites.length;
+    await settle();
+    assert.deepEqual([node.addresses("eth0"), node.agentWrites.length], [[LEASE], writes]);
+  });
+}

@@ -11,7 +11,7 @@ import { describeItem, linkItems } from "../items.ts";
 import { documentsOf } from "../ledger/draft.ts";
 import type { Edit } from "../ledger/edits.ts";
 import type { Ownership } from "../ledger/ownership.ts";
-import type { Machine } from "../machine.ts";
+import { type Machine, TALOS_METRIC } from "../machine.ts";
 import type { NodeRecord } from "../record/record.ts";
 import { managedLinks } from "../record/record.ts";
 import { obstacleTo } from "../talos-features.ts";
@@ -40,8 +40,8 @@ export interface PlannedLinks {
   readonly defaultRoutes: readonly RankedRoute[];
   /** The NICs that nobody lists, and that run DHCP all the same. */
   readonly unlisted: readonly string[];
-  /** NICs that nobody lists, whose default DHCP the config has to give another metric. */
-  readonly movedLeases: readonly WantedLink[];
+  /** Those of them whose lease the config has to state: for another metric, or as the user's entry would stop it. */
+  readonly heldLeases: readonly WantedLink[];
   /** The MACs of the wanted NICs whose leases have the identity of Talos's default DHCP. */
   readonly defaultIdentities: readonly Mac[];
   readonly configParts: ConfigParts;
@@ -124,7 +124,7 @@ function planAnew(wanted: Wanted, ownership: Ownership, record: NodeRecord, mach
       : completed.filter((link) => isPlainLease(link, completed));
   const unlisted = unlistedNics(machine, {
     stated,
-    recorded: record.wanted.links,
+    record,
     documents: ownership.user,
     user,
     written: configParts.written,
@@ -136,8 +136,10 @@ function planAnew(wanted: Wanted, ownership: Ownership, record: NodeRecord, mach
     canIgnoreRoutes: obstacleTo("dhcpIgnoreRoutes", machine) === undefined,
   });
   const ranked = ranking.links.map((link) => withEffectiveOptions(link, machine, warnings, leftOut));
-  const identified = withIdentities([...ranked, ...leasesAt(ranking.movedLeases, machine)], clients, leftOut);
-  const links = identified.filter(({ name }) => !ranking.movedLeases.has(name));
+  const stopped = unlisted.filter((name) => user.links.has(name)).map((name) => [name, TALOS_METRIC] as const);
+  const held = new Map([...stopped, ...ranking.movedLeases]);
+  const identified = withIdentities([...ranked, ...leasesAt(held, machine)], clients, leftOut);
+  const links = identified.filter(({ name }) => !held.has(name));
   const repeated = stated.map((link) => ({
     ...link,
     addresses: link.addresses.filter((address) => configParts.user.addresses.has(ipOf(address))),
@@ -148,7 +150,7 @@ function planAnew(wanted: Wanted, ownership: Ownership, record: NodeRecord, mach
     rules: possible.rules,
     defaultRoutes: ranking.defaultRoutes,
     unlisted,
-    movedLeases: identified.filter(({ name }) => ranking.movedLeases.has(name)),
+    heldLeases: identified.filter(({ name }) => held.has(name)),
     defaultIdentities: stated.flatMap((link) =>
       link.kind === "ethernet" && link.dhcp4 && hasDefaultIdentity(link, clients) ? link.mac : [],
     ),

@@ -4,12 +4,14 @@ import { isPhysical, ownMac } from "../../model/snapshot.ts";
 import type { WantedLink } from "../../model/wanted.ts";
 import type { Value } from "../config/config-values.ts";
 import { byMac, type Machine } from "../machine.ts";
+import { absentNics } from "../record/known-nics.ts";
+import type { NodeRecord } from "../record/record.ts";
 import { stopsDefaultDhcp, type UserLink, type UserLinks } from "../user/user-links.ts";
 
 export interface Listings {
-  /** The links of the metadata now, and those on record. */
+  /** The links of the metadata now. */
   readonly stated: readonly WantedLink[];
-  readonly recorded: readonly WantedLink[];
+  readonly record: NodeRecord;
   /** The user's documents, and what they set. */
   readonly documents: readonly Value[];
   readonly user: UserLinks;
@@ -18,12 +20,15 @@ export interface Listings {
 }
 
 /** The NICs that neither the metadata nor the user gives a network, and that run DHCP all the same. */
-export function unlistedNics(machine: Machine, { stated, recorded, documents, user, written }: Listings): string[] {
+export function unlistedNics(machine: Machine, { stated, record, documents, user, written }: Listings): string[] {
   const listed = new Set(stated.map(({ name }) => name));
-  const listedEarlier = new Set(withCurrentNames(recorded, machine.links).map(({ name }) => name));
-  // The user's entry for a NIC, or any link document of theirs, stops default DHCP. A lease that we keep alive goes on.
+  const listedEarlier = new Set(withCurrentNames(record.wanted.links, machine.links).map(({ name }) => name));
+  // The user's entry for a NIC, or any link document of theirs, stops default DHCP. A lease that we keep alive goes
+  // on, and so does one on a NIC that has replaced a leased one.
   const isStopped = stopsDefaultDhcp(documents);
-  const isKeptAlive = (name: string) => written.links.get(name)?.dhcp.has(4) && !listedEarlier.has(name);
+  const successors = namesOfAbsentLeases(stated, record, machine);
+  const isKeptAlive = (name: string) =>
+    successors.includes(name) || (written.links.get(name)?.dhcp.has(4) && !listedEarlier.has(name));
   return machine.links
     .filter((nic) => isPhysical(nic) && !listed.has(nic.name))
     .filter(({ name }) =>
@@ -31,6 +36,15 @@ export function unlistedNics(machine: Machine, { stated, recorded, documents, us
     )
     .sort(byMac)
     .map(({ name }) => name);
+}
+
+/** The names that the wanted NICs with DHCP had before they went. */
+function namesOfAbsentLeases(stated: readonly WantedLink[], { nics }: NodeRecord, { links }: Machine): string[] {
+  const absent = absentNics(stated, links);
+  const macs = stated.flatMap((link) =>
+    link.kind === "ethernet" && link.dhcp4 && absent.includes(link.name) ? link.mac : [],
+  );
+  return nics.filter(({ mac }) => macs.includes(mac)).map(({ name }) => name);
 }
 
 /** False if the user sets no more than an MTU, a VIP, a VLAN or IPv6 on the NIC. */
