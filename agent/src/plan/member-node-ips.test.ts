@@ -278,3 +278,19 @@ test("a pin that is on record and never came into force gives way to the node IP
   await next.clock.advance(60_000);
   assert.deepEqual([next.node.pins, next.node.nodeIp], [["10.9.0.7/32"], "10.9.0.7"]);
 });
+
+test("an adopted node's pin stays while the NIC is late whose lease keeps the metadata's bridge out", async (t) => {
+  const nics = SECOND_LEASE.map((nic, index) => ({
+    ...nic,
+    lease: { address: `100.64.${index}.50/24`, gateway: `100.64.${index}.1` },
+  }));
+  const bridged = disc(
+    `eth0: {match: {macaddress: "${DEFAULT_MAC}"}}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`,
+  );
+  const stateConfig = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
+  const first = await joined(t, { stateConfig, nics }, bridged);
+  assert.deepEqual(first.node.pins, ["100.64.0.50/32"]);
+  const { node, clock } = loopsOnNode(t, { ...diskOf(first.node), nics: [nics[1]] }, bridged);
+  await clock.advance(120_000);
+  assert.deepEqual(node.pins, ["100.64.0.50/32"]);
+});

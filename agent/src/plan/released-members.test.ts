@@ -96,3 +96,17 @@ test("a release does not hand over the address of a late NIC, whose lease is the
   await settle();
   assert.deepEqual([node.nodeIp, node.addresses("eth1")], ["10.9.0.7", ["10.9.0.7/24"]]);
 });
+
+test("a machine that a release has forgotten keeps the network of its own old config", async (t) => {
+  const first = await joined(t);
+  const { node, settle } = loopsOnNode(t, { meta: diskOf(first.node).meta }, null);
+  await settle();
+  node.applyAsUser(baseConfig({ documents: inMode("release") }));
+  await settle();
+  node.finishBoot();
+  await settle();
+  assert.deepEqual(node.addresses(), []);
+  node.applyAsUser(first.node.config);
+  await settle();
+  assert.deepEqual(node.addresses(), [`${IP}/24`]);
+});

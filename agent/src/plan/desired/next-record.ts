@@ -29,6 +29,7 @@ export function nextRecord(input: PlanInput, outcome: Outcome): NodeRecord {
   return {
     ...record,
     ...(intent && !intent.nameOnly && sourceFields(input.provenance ?? { kind: intent.source.kind }, record)),
+    ...(aim.wants === "essentials" && !member && { source: undefined, device: undefined, digests: undefined }),
     uuid: mayBeClone ? record.uuid : (machine.uuid ?? record.uuid),
     nics,
     wanted,

@@ -1,4 +1,4 @@
-import type { Ip } from "../../model/address.ts";
+import type { Ip, Mac } from "../../model/address.ts";
 import { familyOf, hostCidr, ipOf } from "../../model/address.ts";
 import { staticAddresses } from "../../model/link-graph.ts";
 import { listSome } from "../../model/quote.ts";
@@ -130,10 +130,14 @@ export function planAroundNodeIp(
     earlier: [...staticAddresses(parent?.wanted.links ?? []), ...recorded],
     mayHaveJoined: record.standing !== "new",
     awaitsLease: input.awaitsLease || startingClients(planned, input).length > 0,
-    lacksNic: presentNics(machine.links).length < network.links.filter(({ kind }) => kind === "ethernet").length,
+    lacksNic: presentNics(machine.links).length < new Set([...macsOf(network), ...(record.kept?.leases ?? [])]).size,
   });
   const movesToAddition = pins.some((ip) => outranking.includes(ip));
   return { ...result, pins, pinReasons: reasons, keepsPin: keepsPin || movesToAddition };
+}
+
+function macsOf({ links }: Wanted): Mac[] {
+  return links.flatMap((link) => (link.kind === "ethernet" ? link.mac : []));
 }
 
 /** After a release Talos would choose another node IP without a pin, which makes that pin one of the essentials. */

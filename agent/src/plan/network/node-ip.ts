@@ -22,7 +22,7 @@ export interface PinInput {
   readonly mayHaveJoined: boolean;
   /** A pinned lease may be on its way. */
   readonly awaitsLease?: boolean;
-  /** The machine has fewer NICs than the metadata sets up. */
+  /** The machine has fewer NICs than it should have addresses on. One that has been replaced is not missed. */
   readonly lacksNic?: boolean;
 }
 
