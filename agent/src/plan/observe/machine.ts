@@ -1,4 +1,3 @@
-import type { Ip } from "../../model/address.ts";
 import { familyOf, ipOf } from "../../model/address.ts";
 import { staticAddresses, withTalosNames } from "../../model/link-graph.ts";
 import { memoize } from "../../model/memoize.ts";
@@ -94,8 +93,7 @@ export function liveNetworkOf(
   settings: Settings,
   memory: Memory,
 ): LiveNetwork & { readonly hasVip: boolean } {
-  const metadata = staticAddresses(memory.record?.wanted.links ?? []);
-  const { reported, vips } = nodeAddresses(snapshot, settings, { metadata, vips: [] });
+  const { reported, vips } = addressesOf(snapshot, settings, memory.record);
   const addresses = reported.filter(({ origin }) => origin !== "vip");
   const defaultRoutes = snapshot.routes
     .filter((route) => isDefaultRoute(route) && addresses.some(({ link }) => link === route.link))
@@ -103,8 +101,12 @@ export function liveNetworkOf(
   return { addresses, defaultRoutes, hasVip: vips.length > 0 };
 }
 
-export function vipsOf(snapshot: Snapshot, settings: Settings, { wanted }: NodeRecord): Ip[] {
-  return nodeAddresses(snapshot, settings, { metadata: staticAddresses(wanted.links), vips: [] }).vips;
+export function addressesOf(
+  snapshot: Snapshot,
+  settings: Settings,
+  record?: NodeRecord,
+): ReturnType<typeof nodeAddresses> {
+  return nodeAddresses(snapshot, settings, { metadata: staticAddresses(record?.wanted.links ?? []), vips: [] });
 }
 
 export function leasesOf(snapshot: Snapshot): readonly Lease[] {

@@ -14,7 +14,7 @@ import { configuredHostname } from "../render/names.ts";
 import { configuredNodeSubnets } from "../render/node-settings.ts";
 import { SETTLE_MS } from "./boot.ts";
 import type { Facts } from "./facts.ts";
-import { defaultLeases, leasesOf, ledgerOf, vipsOf } from "./machine.ts";
+import { addressesOf, defaultLeases, leasesOf, ledgerOf } from "./machine.ts";
 import type { Sighting } from "./membership.ts";
 
 /** Talos deletes and adds a config's addresses one at a time, and chooses a node IP after each. */
@@ -45,7 +45,7 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
   const hasUsersPin = configuredNodeSubnets(draft).some((subnet) => !ourPins.includes(subnet));
   // A VIP can move to another node, so it must never be pinned or missed. Only a new choice has to be checked.
   const isNewChoice = (ip: Ip) => (record.member ? !record.member.nodeIps.includes(ip) : memory.hasJoined);
-  const isVip = (ip: Ip) => isNewChoice(ip) && vipsOf(snapshot, inputs.node.settings, record).includes(ip);
+  const isVip = (ip: Ip) => isNewChoice(ip) && addressesOf(snapshot, inputs.node.settings, record).vips.includes(ip);
   const shownIps = (snapshot.nodeIps ?? []).filter(
     (ip) => hasAddress(snapshot, ip) && isEligible(ip, draft) && !isVip(ip),
   );
