@@ -96,11 +96,14 @@ for (const platform of ["metal", "nocloud"]) {
   });
 }
 
-test("a pin from before a reset is not on record for the next config", async (t) => {
+test("a pin in a new machine's first config stays, though another is on record from before", async (t) => {
   const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
-  const first = await joined(t, { config });
-  assert.match(first.node.meta.get(0x0e), /"pins"/);
-  const { node, settle } = loopsOnNode(t, { meta: diskOf(first.node).meta }, disc());
+  const first = loopsOnNode(t, { config, nics: SECOND_LEASE }, disc());
+  await first.settle();
+  const disk = diskOf(first.node);
+  disk.meta[0x0e] = disk.meta[0x0e].replace(`"pins":["${IP}"]`, '"pins":["10.9.0.7"]');
+  assert.match(disk.meta[0x0e], /10\.9\.0\.7/);
+  const { node, settle } = loopsOnNode(t, { ...disk, nics: SECOND_LEASE }, disc());
   await settle();
-  assert.deepEqual([node.addresses(), /"pins"/.test(node.meta.get(0x0e))], [[`${IP}/24`], false]);
+  assert.deepEqual([node.pins, node.agentWrites], [[`${IP}/32`], []]);
 });

@@ -39,7 +39,7 @@ export function planAroundNodeIp(
   const additions = additionsOf(network, planned, input, { staying, user });
   const riskyLinks = linksWithClients(planned, additions.addedClients);
   const result = { ...additions, planned, riskyLinks, losesAddress, leftOut: [] };
-  if (!hasConfig) return { ...result, pins: (record.member && record.pins) || [] };
+  if (!hasConfig) return { ...result, pins: record.pins ?? [] };
 
   const pinning = { ...input, ...departures, ...additions, network, planned, ownership, user };
   const hasUsersPin = configuredNodeSubnets(user).length > 0 && ownership.lists.nodeSubnets?.position === undefined;

@@ -57,13 +57,15 @@ function chosen(given: Pinning): PlannedPins {
   const isInForce = ownership.lists.nodeSubnets?.position !== undefined;
   const inUse = isInForce ? [] : staying.filter((ip) => isUp(ip, given));
   const atNodeIp = (pin: Ip) => inUse.find((ip) => familyOf(ip) === familyOf(pin)) ?? pin;
+  // The first config of a machine that is no member may have another pin than the one from before its reset.
+  const pinned = (isInForce && !record.member && record.pins && ownership.ledger?.pins) || record.pins?.map(atNodeIp);
   const macs = network.links.flatMap((link) => (link.kind === "ethernet" ? link.mac : []));
   const { pins, reasons } = choosePins({
     families: clusterFamilies(given.user),
     planned,
     intent: given.intent,
     live: given.live,
-    pinned: record.pins?.map(atNodeIp) ?? staying,
+    pinned: pinned ?? staying,
     joined: staying,
     earlier: staticAddresses([...(parent?.wanted.links ?? []), ...record.wanted.links]),
     mayHaveJoined: record.standing !== "new",

@@ -37,11 +37,13 @@ function namelessOf({ meta, links, platform }: Snapshot): ReturnType<typeof name
   return isOurs ? namelessIn(meta, links.filter(isPhysical)) : undefined;
 }
 
-const networkIn = memoize(({ network }: NonNullable<Snapshot["meta"]>, _: undefined) => readMetaNetwork(network, []));
+/** META changes with each write of the record, so the key's value is compared by its text. */
+const NETWORK_KEY = {};
+const networkIn = memoize((_: object, text: string | undefined) => readMetaNetwork(text, []));
 
 /** What our value of META's network key gives the node. Only `metal` reads it. */
 export function heldInMeta({ meta, platform }: Snapshot): Wanted | undefined {
-  return meta && platform === "metal" ? networkIn(meta, undefined) : undefined;
+  return meta && platform === "metal" ? networkIn(NETWORK_KEY, meta.network) : undefined;
 }
 
 function leasedNamesOf(snapshot: Snapshot): LeasedNames | undefined {
