@@ -12,8 +12,6 @@ export interface Machine {
   readonly areLinksGuessed?: boolean;
   /** Names of links that the platform or the kernel command line configures. */
   readonly platformLinks: readonly string[];
-  /** Those of them that our value in META configures, on the platform's layer. */
-  readonly linksInMeta?: readonly string[];
   /** The DHCPv4 clients that the platform, the kernel command line or our value in META has set up. */
   readonly platformClients?: readonly { readonly link: string; readonly hasIdentifier?: boolean }[];
   /** Undefined unless we may use META's network key. */

@@ -12,7 +12,6 @@ import { Draft } from "./ledger/draft.ts";
 import type { Edit } from "./ledger/edits.ts";
 import { type Ledger, ledgerDocument, ledgerRecordOf } from "./ledger/ledger.ts";
 import { listEditOf } from "./ledger/lists.ts";
-import { isFree } from "./network/unlisted-nics.ts";
 import { isSameUuid } from "./record/clone.ts";
 import { interfaceEntries } from "./render/interface-entries.ts";
 import { isClientInDocument, linkDocuments, ruleDocuments } from "./render/link-documents.ts";
@@ -111,9 +110,9 @@ function addLinks(draft: Draft, { ours, planned, machine, nameless }: NodePlan, 
     documents,
     resolver: linkResolver(documents, machine),
     present: machine.links,
-    onDefaultDhcp: planned.unlisted.filter(
-      (name) => isFree(name, machine) && !planned.heldLeases.some((link) => link.name === name),
-    ),
+    onDefaultDhcp: planned.unlisted
+      .flatMap(({ name, isFree }) => (isFree ? name : []))
+      .filter((name) => !planned.heldLeases.some((link) => link.name === name)),
     links: ours.links,
     nameless,
     // Where a document has to wait, META alone holds a client that needs one.

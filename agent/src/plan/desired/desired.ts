@@ -13,7 +13,7 @@ import { allUsers, hasMainDocument, readOwnership } from "../ledger/ownership.ts
 import { NO_LIVE_NETWORK } from "../machine.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import type { Facts } from "../observe/facts.ts";
-import { givenByOthers, heldInMeta, leasesOf, ledgerOf, liveNetworkOf, withoutOurVlans } from "../observe/machine.ts";
+import { givenByOthers, leasesOf, ledgerOf, liveNetworkOf, nameInMeta, withoutOurVlans } from "../observe/machine.ts";
 import { reasonsFrom } from "../reasons.ts";
 import { isOfAnotherMachine } from "../record/clone.ts";
 import { knownNics, matchKnownNics, withAbsentNics } from "../record/known-nics.ts";
@@ -57,9 +57,7 @@ export function desiredFor(facts: Facts, config: MachineConfig | undefined = fac
     hasJoined: memory.hasJoined ?? false,
     hasLostName,
     nameInMeta:
-      identity.record.member && identity.record.wanted.hostname === undefined
-        ? heldInMeta(snapshot)?.hostname
-        : undefined,
+      identity.record.member && identity.record.wanted.hostname === undefined ? nameInMeta(snapshot) : undefined,
     leases: leasesOf(snapshot),
     awaitsLease: identity.record.pins && facts.awaitsLease,
     beforeAdoption: identity.record.member?.isAdopted && metadata?.intent ? givenByOthers(snapshot) : undefined,

@@ -2,7 +2,7 @@ import type { Wanted, WantedLink } from "../../model/wanted.ts";
 import type { Machine } from "../machine.ts";
 import { TALOS_METRIC } from "../machine.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
-import { leasesAt } from "../network/unlisted-nics.ts";
+import { leasesOn } from "../network/unlisted-nics.ts";
 import { supports } from "../talos-features.ts";
 
 // A host name from DHCP outranks the one in META, so a whole config would rename the node until its repair.
@@ -45,8 +45,8 @@ export function withNamelessClients(
   { unlisted }: PlannedLinks,
 ): Wanted {
   if (nameless.length === 0) return wanted;
-  const metrics = new Map(unlisted.filter((name) => nameless.includes(name)).map((name) => [name, TALOS_METRIC]));
-  const others = leasesAt(metrics, machine).map((link): WantedLink => ({ ...link, isLeftToTalos: true }));
+  const metricOf = (name: string) => (nameless.includes(name) ? TALOS_METRIC : undefined);
+  const others = leasesOn(unlisted, metricOf, machine).map((link): WantedLink => ({ ...link, isLeftToTalos: true }));
   const sendsMac = supports(machine.talosVersion, "dhcpDocuments") ? [4 as const] : undefined;
   const links = [...wanted.links, ...others].map((link) =>
     withoutLeasedName(link.isLeftToTalos ? { ...link, sendsMac } : link, nameless),

@@ -25,7 +25,7 @@ import { withLinkRoutes, withRoutesAtGateways } from "./gateway-routes.ts";
 import { hasDefaultIdentity, isPlainLease, withIdentities } from "./lease-identity.ts";
 import { withFittingMtus } from "./mtus.ts";
 import { type RankedRoute, rankRoutes } from "./route-metrics.ts";
-import { leasesAt, unlistedNics } from "./unlisted-nics.ts";
+import { leasesOn, type UnlistedNic, unlistedNics } from "./unlisted-nics.ts";
 
 const MOST_BESIDE = 256;
 
@@ -39,7 +39,7 @@ export interface PlannedLinks {
   /** The default routes that the node will have, best first. */
   readonly defaultRoutes: readonly RankedRoute[];
   /** The NICs that nobody lists, and that run DHCP all the same. */
-  readonly unlisted: readonly string[];
+  readonly unlisted: readonly UnlistedNic[];
   /** Those of them whose lease the config has to state: for another metric, or as the user's entry would stop it. */
   readonly heldLeases: readonly WantedLink[];
   /** The MACs of the wanted NICs whose leases have the identity of Talos's default DHCP. */
@@ -132,13 +132,14 @@ function planAnew(wanted: Wanted, ownership: Ownership, record: NodeRecord, mach
   const ranking = rankRoutes(completed, {
     user,
     plainLeases: plain.filter((link) => hasDefaultIdentity(link, clients)).map(({ name }) => name),
-    unlisted,
+    unlisted: unlisted.map(({ name }) => name),
     canIgnoreRoutes: obstacleTo("dhcpIgnoreRoutes", machine) === undefined,
   });
   const ranked = ranking.links.map((link) => withEffectiveOptions(link, machine, warnings, leftOut));
-  const stopped = unlisted.filter((name) => user.links.has(name)).map((name) => [name, TALOS_METRIC] as const);
-  const held = new Map([...stopped, ...ranking.movedLeases]);
-  const identified = withIdentities([...ranked, ...leasesAt(held, machine)], clients, leftOut);
+  const metricOf = (name: string) => ranking.movedLeases.get(name) ?? (user.links.has(name) ? TALOS_METRIC : undefined);
+  const leases = leasesOn(unlisted, metricOf, machine);
+  const held = new Set(leases.map(({ name }) => name));
+  const identified = withIdentities([...ranked, ...leases], clients, leftOut);
   const links = identified.filter(({ name }) => !held.has(name));
   const repeated = stated.map((link) => ({
     ...link,

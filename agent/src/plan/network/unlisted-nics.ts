@@ -19,8 +19,14 @@ export interface Listings {
   readonly written: UserLinks;
 }
 
-/** The NICs that neither the metadata nor the user gives a network, and that run DHCP all the same. */
-export function unlistedNics(machine: Machine, { stated, record, documents, user, written }: Listings): string[] {
+/** A NIC that neither the metadata nor the user gives a network, and that runs DHCP all the same. */
+export interface UnlistedNic {
+  readonly name: string;
+  /** False if the platform or a workload has set it up, so that we must not give it a DHCP client. */
+  readonly isFree: boolean;
+}
+
+export function unlistedNics(machine: Machine, { stated, record, documents, user, written }: Listings): UnlistedNic[] {
   const listed = new Set(stated.map(({ name }) => name));
   const listedEarlier = new Set(withCurrentNames(record.wanted.links, machine.links).map(({ name }) => name));
   // The user's entry for a NIC, or any link document of theirs, stops default DHCP. A lease that we keep alive goes
@@ -28,14 +34,15 @@ export function unlistedNics(machine: Machine, { stated, record, documents, user
   const isStopped = stopsDefaultDhcp(documents);
   const successors = namesOfAbsentLeases(stated, record, machine);
   const isKeptAlive = (name: string) =>
-    successors.includes(name) || (written.links.get(name)?.dhcp.has(4) && !listedEarlier.has(name));
+    successors.includes(name) || (written.links.get(name)?.dhcp.has(4) === true && !listedEarlier.has(name));
+  const runsDhcp = (name: string) =>
+    isKeptAlive(name) ? !decidesIpv4(user.links.get(name)) : !isStopped && !user.links.has(name);
+  // Our own value in META counts as the platform's, and names a replaced NIC until we have written it again.
+  const isPlatforms = (name: string) => machine.platformLinks.includes(name) && !isKeptAlive(name);
   return machine.links
-    .filter((nic) => isPhysical(nic) && !listed.has(nic.name))
-    .filter(({ name }) =>
-      isKeptAlive(name) ? !decidesIpv4(user.links.get(name)) : !isStopped && !user.links.has(name),
-    )
+    .filter((nic) => isPhysical(nic) && !listed.has(nic.name) && runsDhcp(nic.name))
     .sort(byMac)
-    .map(({ name }) => name);
+    .map(({ name, masterIndex }) => ({ name, isFree: !masterIndex && !isPlatforms(name) }));
 }
 
 /** The names that the wanted NICs with DHCP had before they went. */
@@ -54,17 +61,16 @@ function decidesIpv4(link: Readonly<UserLink> | undefined): boolean {
   return Boolean(exclusion ?? master ?? isDhcpOff) || dhcp.has(4) || addresses.some((found) => familyOf(found) === 4);
 }
 
-/** False for a NIC that the platform or a workload has set up. */
-export function isFree(name: string, { links, platformLinks, linksInMeta }: Machine): boolean {
-  const isPlatforms = platformLinks.includes(name) && !linksInMeta?.includes(name);
-  return !isPlatforms && !links.find((link) => link.name === name)?.masterIndex;
-}
-
-/** Talos's default DHCP as links with these metrics. */
-export function leasesAt(metrics: ReadonlyMap<string, number>, machine: Machine): WantedLink[] {
-  return [...metrics].flatMap(([name, routeMetric]) => {
-    const nic = machine.links.find((link) => link.name === name);
-    const mac = nic && isFree(name, machine) ? ownMac(nic) : undefined;
+/** Talos's default DHCP as links, on those of the free `nics` for which `metricOf` gives a metric. */
+export function leasesOn(
+  nics: readonly UnlistedNic[],
+  metricOf: (name: string) => number | undefined,
+  { links }: Machine,
+): WantedLink[] {
+  return nics.flatMap(({ name, isFree }) => {
+    const routeMetric = isFree ? metricOf(name) : undefined;
+    const nic = routeMetric === undefined ? undefined : links.find((link) => link.name === name);
+    const mac = nic && ownMac(nic);
     return mac ? { kind: "ethernet" as const, name, mac, addresses: [], routes: [], dhcp4: { routeMetric } } : [];
   });
 }

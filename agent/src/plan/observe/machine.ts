@@ -37,13 +37,13 @@ function namelessOf({ meta, links, platform }: Snapshot): ReturnType<typeof name
   return isOurs ? namelessIn(meta, links.filter(isPhysical)) : undefined;
 }
 
-/** META changes with each write of the record, so the key's value is compared by its text. */
-const NETWORK_KEY = {};
-const networkIn = memoize((_: object, text: string | undefined) => readMetaNetwork(text, []));
+const nameIn = memoize(
+  ({ network }: NonNullable<Snapshot["meta"]>, _: undefined) => readMetaNetwork(network, [])?.hostname,
+);
 
-/** What our value of META's network key gives the node. Only `metal` reads it. */
-export function heldInMeta({ meta, platform }: Snapshot): Wanted | undefined {
-  return meta && platform === "metal" ? networkIn(NETWORK_KEY, meta.network) : undefined;
+/** The host name in our value of META's network key. Only `metal` reads it. */
+export function nameInMeta({ meta, platform }: Snapshot): string | undefined {
+  return meta && platform === "metal" ? nameIn(meta, undefined) : undefined;
 }
 
 function leasedNamesOf(snapshot: Snapshot): LeasedNames | undefined {
@@ -80,7 +80,6 @@ export function machineOf(snapshot: Snapshot, { identity, areLinksGuessed, sha25
     links: nodeLinksIn(snapshot.links, undefined),
     areLinksGuessed,
     platformLinks: [...new Set([...fromPlatform.map(({ link }) => link), ...listed])],
-    linksInMeta: heldInMeta(snapshot)?.links.map(({ name }) => name),
     platformClients: operators.filter((operator) => operator.kind === "dhcp4" && isFromPlatform(operator)),
     leasedNames: leasedNamesOf(snapshot),
     uuid: identity.uuid ?? snapshot.systemUuid,
