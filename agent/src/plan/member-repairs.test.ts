@@ -11,12 +11,26 @@ import { disc, diskOf, IP, inMode, joined, OTHER_MAC, RENUMBERED, STATIC } from 
 test("a member without its node IP is degraded, also when Talos refuses the repair", async (t) => {
   const { node, api, settle } = await joined(t);
   node.netlink.denied = true;
-  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  for (let count = 0; count < 4; count++) api.failNext("ApplyConfiguration", Status.invalidArgument);
   node.applyAsUser(baseConfig());
   await settle();
   const { state, cause } = await settle();
   assert.equal(state, "degraded");
   assert.match(cause, /lacks 192\.0\.2\.21\/24.*refused/);
+});
+
+test("a refused repair of a member's name is tried again after a second, and then ever more slowly", async (t) => {
+  const { node, api, clock } = await joined(t);
+  const times = [];
+  for (let count = 0; count < 12; count++)
+    api.beforeNext("ApplyConfiguration", () => {
+      times.push(clock.now());
+      throw new StatusError(Status.invalidArgument, "no such disk");
+    });
+  node.applyAsUser(baseConfig());
+  await clock.advance(40 * 60_000);
+  const pauses = times.slice(1).map((time, index) => Math.round((time - times[index]) / 1000));
+  assert.deepEqual([pauses, node.nodeName], [[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 600], "node-1"]);
 });
 
 test("under keep-config, an address of ours that new metadata lacks makes the node degraded", async (t) => {

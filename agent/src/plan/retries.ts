@@ -7,6 +7,8 @@ import { recent } from "./pacing.ts";
 
 /** Some refusals pass, such as one for a disk that the config names and that comes late. */
 const REFUSAL_MS = 10 * 60_000;
+/** A member that lacks its name or node IP cannot wait that long for a refusal to pass. */
+const AFTER_URGENT_REFUSAL: BackOff = { firstMs: 1000, longestMs: REFUSAL_MS };
 const AFTER_FAILURE: BackOff = { firstMs: 250, longestMs: 30_000 };
 /** Talos's watches show an action's effect a moment later. Until then the same action is not taken again. */
 const AFTER_SUCCESS: Readonly<Record<Action["type"], BackOff>> = {
@@ -52,8 +54,11 @@ export function dueActions(actions: readonly CheckedAction[], memory: Memory, no
 export function afterAction(memory: Memory, action: Action, result: ActionResult, now: number): Memory {
   const { failure } = result;
   if (failure?.isRefusal && "hash" in action) {
-    const refusal = { hash: action.hash, cause: failure.cause, until: now + REFUSAL_MS };
-    return { ...memory, refused: [...(memory.refused ?? []), refusal] };
+    const { refused = [], urgentRefusals = 0 } = memory;
+    const isUrgent = action.type === "config" && action.isUrgent === true;
+    const until = now + (isUrgent ? backOffMs(urgentRefusals, AFTER_URGENT_REFUSAL) : REFUSAL_MS);
+    const refusal = { hash: action.hash, cause: failure.cause, until };
+    return { ...memory, refused: [...refused, refusal], urgentRefusals: urgentRefusals + Number(isUrgent) };
   }
   const last = memory.attempts?.[action.type];
   const repeats = last?.id === action.id ? last.repeats + 1 : 0;
@@ -66,5 +71,5 @@ export function afterAction(memory: Memory, action: Action, result: ActionResult
   const times = action.purpose === "repair" ? "repairs" : "changes";
   // The user's own first config takes the place of a recovered one.
   const isRecovered = memory.isRecovered && !(action.purpose === "merge" && action.over.active?.version === 2);
-  return { ...next, isRecovered, [times]: [...recent(memory[times], now), now] };
+  return { ...next, isRecovered, urgentRefusals: undefined, [times]: [...recent(memory[times], now), now] };
 }

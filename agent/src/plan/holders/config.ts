@@ -138,7 +138,7 @@ function nextWrite(
     refusal ??= known;
     if (write === undefined || known) continue;
     const id = `${write.hash} ${JSON.stringify(memory.configSeen?.versions)}`;
-    const action: Action = { type: "config", id, purpose, over: snapshot.config, ...write };
+    const action: Action = { type: "config", id, purpose, isUrgent, over: snapshot.config, ...write };
     // No pause applies to restoring another writer's config, or to retrying a write that has already waited for one.
     if (purpose === "merge" || purpose === "restage" || memory.attempts?.config?.id === id)
       return { progress: "due", action };
