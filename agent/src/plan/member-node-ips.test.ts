@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { baseConfig, settingsDocument } from "../../../test/fakes/machined/configs.ts";
+import { baseConfig } from "../../../test/fakes/machined/configs.ts";
 import { DEFAULT_MAC } from "../../../test/fakes/machined/options.ts";
 import { Status } from "../../../test/fakes/machined/status.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
@@ -115,8 +115,6 @@ test("a member is degraded while its node IP is on a bridge that has lost its NI
   assert.equal(state, "degraded");
   assert.match(cause, /its node IP 192\.0\.2\.230: no NIC is under its link/);
 });
-
-const _PINNING = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
 
 test("the record does not follow Talos to a VIP, which would be missed once it moves on", async (t) => {
   const { node, clock, settle } = await joined(t);

@@ -8,6 +8,8 @@ import { disc, diskOf, IP, joined, OTHER_MAC, SECOND_LEASE, STATIC, WITH_DHCP } 
 
 // The pin that keeps a member's node IP where it is.
 
+const PINNING = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
+
 test("a pin on a lease stays when the lease's loss shows before the config that caused it", async (t) => {
   const documents = [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")];
   const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: { address: "100.64.0.50/24", gateway: "100.64.0.1" } }];
@@ -144,7 +146,7 @@ test("a node IP that moves for want of its pin under keep-config is missed, and 
 });
 
 test("a pin that is on record and never came into force gives way to the node IP", async (t) => {
-  const config = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
+  const config = baseConfig({ documents: PINNING });
   const { node, clock, kill, start, settle } = loopsOnNode(t, { config, nics: SECOND_LEASE }, disc());
   await settle();
   assert.deepEqual(node.pins, [`${IP}/32`]);
@@ -168,7 +170,7 @@ test("an adopted node's pin stays while the NIC is late whose lease keeps the me
   const bridged = disc(
     `eth0: {match: {macaddress: "${DEFAULT_MAC}"}}}\nbridges: {br0: {interfaces: [eth0], addresses: [${IP}/24]}`,
   );
-  const stateConfig = baseConfig({ documents: [settingsDocument("GUEST_AGENT_PIN_NODE_IP=true")] });
+  const stateConfig = baseConfig({ documents: PINNING });
   const first = await joined(t, { stateConfig, nics }, bridged);
   assert.deepEqual(first.node.pins, ["100.64.0.50/32"]);
   const { node, clock } = loopsOnNode(t, { ...diskOf(first.node), nics: [nics[1]] }, bridged);

@@ -97,6 +97,15 @@ test("a release does not hand over the address of a late NIC, whose lease is the
   assert.deepEqual([node.nodeIp, node.addresses("eth1")], ["10.9.0.7", ["10.9.0.7/24"]]);
 });
 
+test("a machine that a release has forgotten has no name to come back to", async (t) => {
+  const { node, settle } = loopsOnNode(t, { meta: diskOf((await joined(t)).node).meta }, null);
+  await settle();
+  node.applyAsUser(baseConfig({ documents: inMode("release") }));
+  await settle();
+  node.applyAsUser(baseConfig());
+  assert.deepEqual([(await settle()).state, node.agentWrites], ["nothing-to-do", []]);
+});
+
 test("a machine that a release has forgotten keeps the network of its own old config", async (t) => {
   const first = await joined(t);
   const { node, settle } = loopsOnNode(t, { meta: diskOf(first.node).meta }, null);

@@ -154,8 +154,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
     planned,
     hasConfig,
     nics,
-    // A released machine that is no member has nothing to come back to.
-    wanted: followsMetadata || record.member ? { hostname, ...stated } : NOTHING_WANTED,
+    wanted: { hostname, ...stated },
     offeredName,
     kept,
     talos,

@@ -1,6 +1,7 @@
 import type { MatchedIntent } from "../../model/intent.ts";
 import { isPushed } from "../../model/source-kinds.ts";
 import type { Provenance } from "../../model/trust.ts";
+import { NOTHING_WANTED } from "../../model/wanted.ts";
 import type { PlannedLinks } from "../network/plan-links.ts";
 import { isSameUuid } from "../record/clone.ts";
 import type { NodeRecord } from "../record/record.ts";
@@ -17,6 +18,14 @@ export interface Outcome
   readonly hasDeletions: boolean;
 }
 
+const NO_METADATA: Partial<NodeRecord> = {
+  wanted: NOTHING_WANTED,
+  offeredName: undefined,
+  source: undefined,
+  device: undefined,
+  digests: undefined,
+};
+
 /** The record once the plan is in force. */
 export function nextRecord(input: PlanInput, outcome: Outcome): NodeRecord {
   const { machine, settings, aim, identity, hasJoined, isSearching, outranked } = input;
@@ -29,7 +38,6 @@ export function nextRecord(input: PlanInput, outcome: Outcome): NodeRecord {
   return {
     ...record,
     ...(intent && !intent.nameOnly && sourceFields(input.provenance ?? { kind: intent.source.kind }, record)),
-    ...(aim.wants === "essentials" && !member && { source: undefined, device: undefined, digests: undefined }),
     uuid: mayBeClone ? record.uuid : (machine.uuid ?? record.uuid),
     nics,
     wanted,
@@ -48,6 +56,8 @@ export function nextRecord(input: PlanInput, outcome: Outcome): NodeRecord {
     outranking: unlessEmpty(outcome.outranking),
     isYielding: (hasConfig ? isYielding : record.isYielding) || undefined,
     isProvisional: (!hasConfig && (record.isProvisional ?? (record.mode === undefined && !member))) || undefined,
+    // A released machine that is no member has nothing to come back to.
+    ...(aim.wants === "essentials" && !member && NO_METADATA),
   };
 }
 
