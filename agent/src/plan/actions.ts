@@ -17,8 +17,6 @@ export type Action = {
       readonly hash: string;
       /** The write is dropped if the config is no longer this. */
       readonly over: ConfigState;
-      /** It gives a member its name or node IP back. */
-      readonly isUrgent?: boolean;
       /** About a change that can no longer be put back after this write. It stands for the rest of the boot. */
       readonly warning?: string;
     }

@@ -30,7 +30,7 @@ test("a refused repair of a member's name is tried again after a second, and the
   node.applyAsUser(baseConfig());
   await clock.advance(40 * 60_000);
   const pauses = times.slice(1).map((time, index) => Math.round((time - times[index]) / 1000));
-  assert.deepEqual([pauses, node.nodeName], [[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 600], "node-1"]);
+  assert.deepEqual([pauses, node.nodeName], [[1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300], "node-1"]);
 });
 
 test("under keep-config, an address of ours that new metadata lacks makes the node degraded", async (t) => {

@@ -71,8 +71,6 @@ export interface Memory {
   readonly changes?: readonly number[];
   readonly attempts?: Readonly<Partial<Record<Action["type"], Attempt>>>;
   readonly refused?: readonly RefusedValue[];
-  /** How many urgent writes Talos has refused since it last took one of ours. */
-  readonly urgentRefusals?: number;
 
   /** For the status: since when the kernel has differed from the plan. */
   readonly missingSince?: number;
@@ -97,4 +95,6 @@ export interface RefusedValue {
   readonly hash: string;
   readonly cause: string;
   readonly until: number;
+  /** How often it had been refused just before. */
+  readonly repeats?: number;
 }

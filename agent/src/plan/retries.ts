@@ -7,8 +7,7 @@ import { recent } from "./pacing.ts";
 
 /** Some refusals pass, such as one for a disk that the config names and that comes late. */
 const REFUSAL_MS = 10 * 60_000;
-/** A member that lacks its name or node IP cannot wait that long for a refusal to pass. */
-const AFTER_URGENT_REFUSAL: BackOff = { firstMs: 1000, longestMs: REFUSAL_MS };
+const AFTER_URGENT_REFUSAL: BackOff = { firstMs: 1000, longestMs: REFUSAL_MS / 2 };
 const AFTER_FAILURE: BackOff = { firstMs: 250, longestMs: 30_000 };
 /** Talos's watches show an action's effect a moment later. Until then the same action is not taken again. */
 const AFTER_SUCCESS: Readonly<Record<Action["type"], BackOff>> = {
@@ -21,6 +20,14 @@ const AFTER_SUCCESS: Readonly<Record<Action["type"], BackOff>> = {
 
 export function refusalOf(memory: Memory, hash: string): RefusedValue | undefined {
   return memory.refused?.find((refusal) => refusal.hash === hash);
+}
+
+/** The same for a write that gives a member its name or node IP back, which cannot wait as long for a refusal to pass. */
+export function urgentRefusalOf(memory: Memory, hash: string, now: number): RefusedValue | undefined {
+  const refusal = refusalOf(memory, hash);
+  if (refusal === undefined) return undefined;
+  const until = refusal.until - REFUSAL_MS + backOffMs(refusal.repeats ?? 0, AFTER_URGENT_REFUSAL);
+  return now < until ? { ...refusal, until } : undefined;
 }
 
 /** Why the last attempt at this very action failed, if it did. */
@@ -54,11 +61,10 @@ export function dueActions(actions: readonly CheckedAction[], memory: Memory, no
 export function afterAction(memory: Memory, action: Action, result: ActionResult, now: number): Memory {
   const { failure } = result;
   if (failure?.isRefusal && "hash" in action) {
-    const { refused = [], urgentRefusals = 0 } = memory;
-    const isUrgent = action.type === "config" && action.isUrgent === true;
-    const until = now + (isUrgent ? backOffMs(urgentRefusals, AFTER_URGENT_REFUSAL) : REFUSAL_MS);
-    const refusal = { hash: action.hash, cause: failure.cause, until };
-    return { ...memory, refused: [...refused, refusal], urgentRefusals: urgentRefusals + Number(isUrgent) };
+    const earlier = refusalOf(memory, action.hash);
+    const repeats = earlier ? (earlier.repeats ?? 0) + 1 : 0;
+    const refusal = { hash: action.hash, cause: failure.cause, until: now + REFUSAL_MS, repeats };
+    return { ...memory, refused: [...(memory.refused ?? []).filter((other) => other !== earlier), refusal] };
   }
   const last = memory.attempts?.[action.type];
   const repeats = last?.id === action.id ? last.repeats + 1 : 0;
@@ -71,5 +77,6 @@ export function afterAction(memory: Memory, action: Action, result: ActionResult
   const times = action.purpose === "repair" ? "repairs" : "changes";
   // The user's own first config takes the place of a recovered one.
   const isRecovered = memory.isRecovered && !(action.purpose === "merge" && action.over.active?.version === 2);
-  return { ...next, isRecovered, urgentRefusals: undefined, [times]: [...recent(memory[times], now), now] };
+  const refused = memory.refused?.filter(({ hash }) => hash !== action.hash);
+  return { ...next, isRecovered, refused, [times]: [...recent(memory[times], now), now] };
 }

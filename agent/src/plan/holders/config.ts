@@ -14,7 +14,7 @@ import type { Facts } from "../observe/facts.ts";
 import { isAboutToForget } from "../observe/timing.ts";
 import { FREE_WRITES, nextWriteAt, recent } from "../pacing.ts";
 import { type ConfigOptions, type ConfigPlan, planConfig } from "../plan-config.ts";
-import { lastFailureOf, refusalOf } from "../retries.ts";
+import { lastFailureOf, refusalOf, urgentRefusalOf } from "../retries.ts";
 import type { Roles } from "../roles.ts";
 import type { Verdict } from "../status/verdict.ts";
 import { waiting } from "../status/verdict.ts";
@@ -134,11 +134,11 @@ function nextWrite(
   let refusal: RefusedValue | undefined;
   for (const candidate of candidates) {
     const write = candidate();
-    const known = write && refusalOf(memory, write.hash);
+    const known = write && (isUrgent ? urgentRefusalOf(memory, write.hash, now) : refusalOf(memory, write.hash));
     refusal ??= known;
     if (write === undefined || known) continue;
     const id = `${write.hash} ${JSON.stringify(memory.configSeen?.versions)}`;
-    const action: Action = { type: "config", id, purpose, isUrgent, over: snapshot.config, ...write };
+    const action: Action = { type: "config", id, purpose, over: snapshot.config, ...write };
     // No pause applies to restoring another writer's config, or to retrying a write that has already waited for one.
     if (purpose === "merge" || purpose === "restage" || memory.attempts?.config?.id === id)
       return { progress: "due", action };
