@@ -103,3 +103,15 @@ test("a release that loads late leaves a member the address that the kernel got 
   await settle();
   assert.deepEqual([node.nodeIp, lines.filter((line) => line.includes("removing"))], [IP, []]);
 });
+
+test("META's network stays on a node with no record, though it shows only after the config", async (t) => {
+  const meta = { 10: (await joined(t, { platform: "metal" })).node.meta.get(0x0a) };
+  const options = { platform: "metal", stateConfig: baseConfig(), meta, holdMeta: true };
+  const { node, clock, settle } = loopsOnNode(t, options, null);
+  await clock.advance(100);
+  node.loadMeta();
+  await settle();
+  node.finishBoot();
+  await settle();
+  assert.deepEqual([node.nodeName, node.nodeIp], ["node-1", IP]);
+});

@@ -3,6 +3,7 @@ import type { Snapshot } from "../../model/snapshot.ts";
 import type { Machine } from "../machine.ts";
 import type { Memory } from "../memory.ts";
 import type { NodeRecord } from "../record/record.ts";
+import { isOurMetaNetwork } from "../render/meta-network.ts";
 import type { RecordCopies } from "./identity.ts";
 import { afterReset, chooseRecord } from "./identity.ts";
 import { trustIn } from "./metadata.ts";
@@ -21,9 +22,11 @@ export function recall(
   machine: Machine,
   memory: Memory,
 ): Recalled {
-  // What was remembered before META loaded must not hide the record that is stored there.
-  const remembered = memory.hasReadMeta || copies.stored === undefined ? memory.record : undefined;
-  const chosen = chooseRecord({ ...copies, remembered, metaNetwork: snapshot.meta?.network }, machine);
+  // What was remembered before META loaded must not hide the record or the network that is stored there.
+  const metaNetwork = snapshot.meta?.network;
+  const isStored = copies.stored !== undefined || isOurMetaNetwork(metaNetwork);
+  const remembered = memory.hasReadMeta || !isStored ? memory.record : undefined;
+  const chosen = chooseRecord({ ...copies, remembered, metaNetwork }, machine);
   const fresh = chosen === remembered ? undefined : chosen;
   const record = fresh ? { ...fresh, shutdown: undefined, hasLostChange: undefined } : chosen;
   const isReset = showsReset(memory) && record?.standing === "member" && !memory.isNewMember;
