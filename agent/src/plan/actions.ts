@@ -9,7 +9,7 @@ export type Action = {
   /** What the node loses by it. */
   readonly loses: readonly Item[];
 } & (
-  | { readonly type: "review"; readonly state: ConfigState }
+  | { readonly type: "review"; readonly state: ConfigState; readonly asksOrigin?: boolean }
   | {
       readonly type: "config";
       readonly purpose: "change" | "repair" | "merge" | "first" | "recover" | "restage";

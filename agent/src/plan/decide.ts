@@ -55,7 +55,9 @@ export interface Decision {
 export function decide(inputs: Inputs, previous: Memory, now: number): Decision {
   const { snapshot, config } = inputs.node;
   // What failed while Talos was going away is tried again as soon as it is back.
-  const seen = snapshot ? afterSnapshot(previous, snapshot, now) : { ...previous, attempts: undefined };
+  const seen = snapshot
+    ? afterSnapshot(previous, snapshot, now, inputs.concurrentWrites)
+    : { ...previous, attempts: undefined };
   const halted = (memory: Memory, outcome: ConfigureOutcome, retryAt?: number): Decision => {
     return { memory, actions: [], sources: sourcePolicyOf(inputs.node, memory), outcome, retryAt };
   };

@@ -24,6 +24,8 @@ export interface ConcurrentWrites {
   readonly erased?: { readonly text: string };
   /** A config that a write of ours replaced. Planning from it merges it back. */
   readonly lost?: { readonly text: string; readonly config?: MachineConfig; readonly settings: Settings };
+  /** Talos's history shows that the boot's first config was never saved, so it came from STATE. */
+  readonly beganUnsaved?: boolean;
   /** About changes that cannot be put back. */
   readonly warnings: readonly string[];
 }

@@ -124,3 +124,20 @@ test("the record does not follow Talos to a VIP, which would be missed once it m
   await clock.advance(60_000);
   assert.match(node.meta.get(0x0e), /"nodeIps":\["192\.0\.2\.21"\]/);
 });
+
+for (const [mode, nodeIp] of [
+  ["no-reboot", IP],
+  ["try", "198.51.100.9"],
+]) {
+  test(`under keep-config, the node IP is ${nodeIp} once an apply (${mode}) took the one that kept ours out`, async (t) => {
+    const documents = inMode("keep-config");
+    const config = baseConfig({ network: "interfaces: [{interface: eth1, addresses: [198.51.100.9/24]}]", documents });
+    const options = { platform: "metal", nics: SECOND_LEASE.map(({ name, mac }) => ({ name, mac })) };
+    const first = await joined(t, { ...options, config }, null);
+    const { node, clock, settle } = loopsOnNode(t, { ...options, ...diskOf(first.node), running: true }, disc());
+    assert.match((await settle()).cause, /192\.0\.2\.21 is left out/);
+    node.applyAsUser(baseConfig({ documents }), mode, 30_000);
+    await clock.advance(60_000);
+    assert.deepEqual([node.nodeIp, node.addresses().length], [nodeIp, 1]);
+  });
+}

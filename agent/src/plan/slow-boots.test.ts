@@ -115,3 +115,15 @@ test("META's network stays on a node with no record, though it shows only after 
   await settle();
   assert.deepEqual([node.nodeName, node.nodeIp], ["node-1", IP]);
 });
+
+test("a node is adopted though a staged and a whole config came before the agent started", async (t) => {
+  const nics = [{ name: "eth0", mac: DEFAULT_MAC, lease: LEASE }];
+  const { node, kill, start, settle } = loopsOnNode(t, { stateConfig: baseConfig(), nics }, disc());
+  kill();
+  node.applyAsUser(`${baseConfig()}# staged\n`, "staged");
+  node.applyAsUser(`${baseConfig()}# whole\n`);
+  start();
+  await settle();
+  await settle();
+  assert.deepEqual([node.nodeName, node.nodeIp], [GENERATED, "100.64.0.50"]);
+});

@@ -85,6 +85,21 @@ async function pendingChange(
   return isTrying ? { pending: "a config change in try mode is pending" } : {};
 }
 
+/** True if the boot's first saved config was another than its first active one. Only the history still has those. */
+export async function isFirstConfigUnsaved(
+  { talos }: Writer,
+  state: ConfigState,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { active, persistent } = versionsOf(state);
+  if (active < 2 || persistent !== active) return false;
+  const history = await talos.configChangesSince({ active: 0, persistent: 0 }, signal);
+  const [running, saved] = ["active", "persistent"].map(
+    (name) => history.find(({ id, current }) => id === name && current.version === 1)?.current.text,
+  );
+  return running !== undefined && saved !== undefined && running !== saved;
+}
+
 /** Sends `text`, unless the config is no longer as `planned` has it. Returns whether it was sent. */
 export async function writeOver(
   { talos, writes, clock }: Writer,

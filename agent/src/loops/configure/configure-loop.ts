@@ -3,7 +3,7 @@ import { describeError } from "../../model/error.ts";
 import { memoize } from "../../model/memoize.ts";
 import { type ConfigureOutcome, STARTING } from "../../model/outcome.ts";
 import { keepIfSame } from "../../model/same.ts";
-import { type ConfigState, versionsOf } from "../../model/snapshot.ts";
+import { versionsOf } from "../../model/snapshot.ts";
 import type { Watched } from "../../model/watched.ts";
 import { NO_WRITES, type WriteCounts } from "../../model/write-counts.ts";
 import type { ActionResult } from "../../plan/actions.ts";
@@ -22,7 +22,7 @@ import type { MetadataState } from "../metadata/metadata-loop.ts";
 import type { PushedState } from "../metadata/pushed-loop.ts";
 import { settingsUnder } from "../observe-node.ts";
 import { carryOut, countedWith, type Effects, failureFrom } from "./carry-out.ts";
-import { checkConcurrentWrites } from "./config-writer.ts";
+import { checkConcurrentWrites, isFirstConfigUnsaved } from "./config-writer.ts";
 import { configIn } from "./user-data-config.ts";
 
 const AFTER_FAULT: BackOff = { firstMs: 250, longestMs: 30_000 };
@@ -115,7 +115,7 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
 
   async function run(action: AuditedAction): Promise<void> {
     running.add(queueOf(action));
-    const result = await (action.type === "review" ? review(action.state) : carryOut(action, loop, signal)).catch(
+    const result = await (action.type === "review" ? review(action) : carryOut(action, loop, signal)).catch(
       (error: unknown): ActionResult => ({ failure: failureFrom(error) }),
     );
     running.delete(queueOf(action));
@@ -126,11 +126,13 @@ export function startConfigureLoop(loop: ConfigureLoop, signal: AbortSignal): Co
     step();
   }
 
-  async function review(state: ConfigState): Promise<ActionResult> {
+  async function review({ state, asksOrigin }: Extract<AuditedAction, { type: "review" }>): Promise<ActionResult> {
+    const beganUnsaved = asksOrigin && (await isFirstConfigUnsaved(loop, state, signal));
     const found = await checkConcurrentWrites(loop, state, signal);
     if (found === undefined) return {};
     concurrentWrites = {
       ...found,
+      beganUnsaved,
       versions: versionsOf(state),
       erased: found.erased === undefined ? undefined : { text: found.erased },
       lost: found.lost === undefined ? undefined : parsed({ text: found.lost }, undefined),

@@ -62,7 +62,8 @@ export function configStep(facts: Facts, role: Roles["config"], planned: Result<
   const { snapshot, settings, aim, memory, now, concurrentWrites } = facts;
   if (concurrentWrites === undefined) {
     const id = JSON.stringify(memory.configSeen?.versions);
-    return { progress: "due", action: { type: "review", id, state: snapshot.config, loses: [] } };
+    const asksOrigin = memory.configOrigin === undefined;
+    return { progress: "due", action: { type: "review", id, state: snapshot.config, asksOrigin, loses: [] } };
   }
   const { pending, lost, erased } = concurrentWrites;
   const settledAt = (memory.configSeen?.at ?? now) + SETTLE_MS;

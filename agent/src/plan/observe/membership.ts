@@ -36,6 +36,8 @@ export interface Sighting {
   readonly absentClients: readonly string[];
   /** Talos's default leases on NICs that should have none. They last only while our entries are missing. */
   readonly strayLeases: readonly Ip[];
+  /** The node has long been without a node IP, while we leave out an address or a lease so as not to move it. */
+  readonly isCutOff: boolean;
   /** The agent has had no say in how the node was set up. */
   readonly isUnmanaged: boolean;
 }
@@ -84,11 +86,12 @@ function joinedName(member: Membership, { wanted }: NodeRecord, seen: Sighting):
 function joinedIps({ nodeIps }: Membership, record: NodeRecord, seen: Sighting): readonly Ip[] {
   const { snapshot, shownIps: shown, hasJoined, isChanging, hasUsersPin, absentClients, strayLeases } = seen;
   if (seen.isTrying && nodeIps.length > 0) return nodeIps;
+  const lacksLease = absentClients.some((key) => !record.addedClients?.includes(key));
+  const isOurs = (ip: Ip) => !record.isYielding && (lacksLease || staticAddresses(record.wanted.links).includes(ip));
+  if (seen.isCutOff) return nodeIps.filter((ip) => isOurs(ip) || hasAddress(snapshot, ip));
   // Early in a boot the addresses come one by one, and Talos's choice changes with them.
   if (shown.length === 0 || (!hasJoined && record.member?.hostname !== undefined && nodeIps.length > 0)) return nodeIps;
-  const lacksLease = absentClients.some((key) => !record.addedClients?.includes(key));
   const isPassing = (isChanging && hasJoined && !hasUsersPin) || shown.some((ip) => strayLeases.includes(ip));
-  const isOurs = (ip: Ip) => !record.isYielding && (lacksLease || staticAddresses(record.wanted.links).includes(ip));
   const isAway = (ip: Ip) => (hasAddress(snapshot, ip) ? isPassing : isOurs(ip) || (isChanging && hasJoined));
   const isPinned = (ip: Ip) => !hasUsersPin && record.pins?.includes(ip);
   const kept = nodeIps.filter((ip) => isAway(ip) || isPinned(ip));

@@ -14,7 +14,7 @@ import type { Sighting } from "./membership.ts";
 import { withMembership } from "./membership.ts";
 import { trustedPart, withPushed } from "./metadata.ts";
 import { recall } from "./recall.ts";
-import { sightingOf, steadyAt, wasWholeAtJoin } from "./sighting.ts";
+import { givesUpAt, sightingOf, steadyAt, wasWholeAtJoin } from "./sighting.ts";
 import { metadataInUse, sourcePolicyOf } from "./source-policy.ts";
 import { leaseAwaitedUntil, phaseOf, settlingUntil, UNREACHABLE_MS, withheldUntil, withTimers } from "./timing.ts";
 
@@ -67,7 +67,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
   // A write must not give a name to a node that may just have joined without it. A repair gives back what it had.
   const joinSettlesAt = wasWholeAtJoin(boot) ? undefined : sighting.doubtfulUntil;
   const settlesAt = settlingUntil({ ...known, memory }, metadata) ?? joinSettlesAt;
-  const leaseDueAt = leaseAwaitedUntil({ ...known, memory }, memory.choiceSeen?.at);
+  const leaseDueAt = leaseAwaitedUntil({ snapshot, memory }, record, memory.choiceSeen?.at);
   const misnamedAt = after(memory.misnamedSince, SETTLE_MS);
   return {
     ...known,
@@ -87,6 +87,7 @@ export function observe(inputs: Inputs, snapshot: Snapshot, seen: Memory, now: n
       retriedUntil,
       settlesAt,
       record.pins && leaseDueAt,
+      givesUpAt({ snapshot, aim, memory }, record),
       misnamedAt,
       sighting.doubtfulUntil,
       record.member && steadyAt(memory),

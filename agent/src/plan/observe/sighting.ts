@@ -16,6 +16,7 @@ import { SETTLE_MS } from "./boot.ts";
 import type { Facts } from "./facts.ts";
 import { addressesOf, defaultLeases, leasesOf, ledgerOf } from "./machine.ts";
 import type { Sighting } from "./membership.ts";
+import { leaseAwaitedUntil } from "./timing.ts";
 
 /** Talos deletes and adds a config's addresses one at a time, and chooses a node IP after each. */
 export const CHANGE_MS = 1000;
@@ -64,6 +65,8 @@ export function sightingOf(facts: Known, record: NodeRecord): Sighting {
     doubtfulUntil: now < (dueAt ?? 0) ? dueAt : undefined,
     isChanging: now < steadyAt(memory),
     hasUsersPin,
+    isCutOff:
+      running !== undefined && shownIps.length === 0 && now >= (givesUpAt(facts, record) ?? Number.POSITIVE_INFINITY),
     isUnmanaged: aim.isDryRun,
   };
 }
@@ -81,6 +84,16 @@ function choiceWithout(added: readonly Ip[], shown: readonly Ip[], snapshot: Sna
 /** True if the node had all that is wanted when its kubelet started. The events of a later loss may have come first. */
 export function wasWholeAtJoin({ wholeBeforeJoin: whole, joinedAt = 0 }: Memory): boolean {
   return whole !== undefined && (whole.lostAt === undefined || joinedAt <= whole.lostAt + SETTLE_MS);
+}
+
+/** When a node IP that is gone stops keeping other addresses out. Undefined if it keeps none out, or its NIC is late. */
+export function givesUpAt(
+  { snapshot, aim, memory }: Pick<Known, "snapshot" | "aim" | "memory">,
+  record: NodeRecord,
+): number | undefined {
+  const leavesOut = !aim.ownsEntries && (record.outranking ?? record.addedClients) !== undefined;
+  const hasAllNics = (memory.nicsSeen?.count ?? 0) >= new Set(record.nics.map(({ name }) => name)).size;
+  return leavesOut && hasAllNics ? leaseAwaitedUntil({ snapshot, memory }, record, memory.choiceSeen?.at) : undefined;
 }
 
 /** When Talos's choice of node IPs can be taken to last. */

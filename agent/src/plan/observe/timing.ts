@@ -9,6 +9,7 @@ import { outrankingAddresses } from "../desired/outranking.ts";
 import { Draft } from "../ledger/draft.ts";
 import type { Memory } from "../memory.ts";
 import { followFlag } from "../pacing.ts";
+import type { NodeRecord } from "../record/record.ts";
 import { isOurMetaNetwork } from "../render/meta-network.ts";
 import type { Phase } from "../roles.ts";
 import { SETTLE_MS } from "./boot.ts";
@@ -105,7 +106,7 @@ export function settlingUntil(known: Known, metadata: AcceptedMetadata | undefin
   const hasAllLeases = joinedAt !== undefined && (nicsSeen?.at ?? 0) <= joinedAt;
   return Math.max(
     after(joinedAt, SETTLE_MS) ?? 0,
-    hasAllLeases ? 0 : leaseAwaitedUntil(known),
+    hasAllLeases ? 0 : leaseAwaitedUntil(known, identity.record),
     nodeIpAwaitedUntil(known),
   );
 }
@@ -131,11 +132,13 @@ export function isAboutToForget({ aim, identity: { record } }: Pick<Facts, "aim"
 }
 
 /** Until when a lease may be on its way, after a NIC has come or after `since`. */
-export function leaseAwaitedUntil({ snapshot, identity, memory }: Known, since = 0): number {
+export function leaseAwaitedUntil(
+  { snapshot, memory }: Pick<Known, "snapshot" | "memory">,
+  record: NodeRecord,
+  since = 0,
+): number {
   const { count = 0, at = 0 } = memory.nicsSeen ?? {};
   const leased = new Set(leasesOf(snapshot).map(({ link }) => link));
   const isAsking = snapshot.operators.some(({ kind, link }) => kind === "dhcp4" && !leased.has(link));
-  return (
-    Math.max(at, since) + (isAsking || count < identity.record.nics.length ? LEASE_PATIENCE_MS : CLIENT_PATIENCE_MS)
-  );
+  return Math.max(at, since) + (isAsking || count < record.nics.length ? LEASE_PATIENCE_MS : CLIENT_PATIENCE_MS);
 }
