@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { baseConfig } from "../../../test/fakes/machined/configs.ts";
+import { Status } from "../../../test/fakes/machined/status.ts";
 import { loopsOnNode } from "../../../test/rigs/loops.ts";
 import {
   disc,
@@ -118,4 +119,14 @@ test("a machine that a release has forgotten keeps the network of its own old co
   node.applyAsUser(first.node.config);
   await settle();
   assert.deepEqual(node.addresses(), [`${IP}/24`]);
+});
+
+test("a release whose pin Talos refuses does not give up a NIC with a lower lease", async (t) => {
+  const both = disc(`${STATIC}, eth1: {match: {macaddress: "${OTHER_MAC}"}, addresses: [198.51.100.21/24]}`);
+  const { node, api, clock } = await joined(t, { nics: SECOND_LEASE }, both);
+  const seen = watchIdentity(node);
+  api.failNext("ApplyConfiguration", Status.invalidArgument);
+  node.patchAsUser(inMode("release")[0]);
+  await clock.advance(11 * 60_000);
+  assert.deepEqual([seen(), node.addresses("eth1")], [[`node-1 ${IP}`], ["10.9.0.7/24"]]);
 });

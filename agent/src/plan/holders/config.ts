@@ -6,6 +6,7 @@ import type { Action } from "../actions.ts";
 import { itemsLost } from "../changes/difference.ts";
 import type { MachineConfig } from "../config/config-text.ts";
 import type { NodePlan } from "../desired/types.ts";
+import { type Item, kindOfItem } from "../items.ts";
 import type { Machine } from "../machine.ts";
 import type { RefusedValue } from "../memory.ts";
 import { lacksNodeIp } from "../network/node-ip.ts";
@@ -174,5 +175,8 @@ function withoutExtras(plan: NodePlan, options: ConfigOptions, snapshot: Snapsho
   const planned = planConfig(unpinned, { ...options, holdsVip: undefined });
   const write = planned.ok && planned.value.next ? writeOf(plan, planned.value.next, snapshot) : undefined;
   // What waits for a pin may be in force already. Talos's refusal of that pin is no reason to take it away.
-  return write?.loses.every((lost) => plan.reasonFor(lost) !== undefined) ? write : undefined;
+  // Nor may a NIC be given up without it, as Talos's default lease there could become the node IP.
+  const mayGo = (lost: Item) =>
+    plan.reasonFor(lost) !== undefined && (plan.record.addedClients === undefined || kindOfItem(lost) === "lease");
+  return write?.loses.every(mayGo) ? write : undefined;
 }
