@@ -85,7 +85,7 @@ async function pendingChange(
   return isTrying ? { pending: "a config change in try mode is pending" } : {};
 }
 
-/** True if the boot's first saved config was another than its first active one. Only the history still has those. */
+/** True if Talos's history shows that the boot's first active config was never saved, as with one loaded from STATE. */
 export async function isFirstConfigUnsaved(
   { talos }: Writer,
   state: ConfigState,

@@ -85,7 +85,7 @@ export function planNode(input: PlanInput): Result<NodePlan> {
   const read = hasConfig ? ownershipOf(config, { hasForeignLedger, addresses }) : accept(allUsers(config));
   if (!read.ok) return read;
   const { ledger } = read.value;
-  // Where we may not write, our old entries are the user's. Those of another machine are nobody's, and claim nothing.
+  // Under keep-config our old entries count as the user's. Entries that came with another machine's ledger are ignored.
   const unowned = { ...allUsers(config), ledger, ...(hasForeignLedger && { user: read.value.user }) };
   const ownership = aim.ownsEntries ? read.value : unowned;
   const user = new Draft(ownership.user);

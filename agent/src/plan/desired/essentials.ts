@@ -33,7 +33,7 @@ export function essentialsOf(
   const wanted = { ...whole, links: whole.links.filter(({ name }) => !stack.has(name)) };
   const first = [...(nodeIps.length > 0 ? nodeIps : staticAddresses(wanted.links).slice(0, 1)), ...(record.pins ?? [])];
   const isLeased = first.some((ip) => !staticAddresses(wanted.links).includes(ip));
-  // While the NIC with its node IP is missing, the node may be running on the address of any other.
+  // While the NIC with its node IP is missing, the node may be running on the address of another NIC.
   const absent = absentNics(whole.links, machine.links);
   const inUse = [
     ...first,

@@ -15,7 +15,7 @@ import type { PlanInput } from "./types.ts";
 /** The links, and what keeps the node IP where it is. */
 export interface NodeIpPlan extends Additions, PlannedPins, Pick<Departures, "losesAddress"> {
   readonly planned: PlannedLinks;
-  /** The names of the links on which we add a DHCP client. Like an added address, it goes only where a pin can go too. */
+  /** The links on which we add a DHCP client. Its lease could become the node IP, so it is written only with a pin. */
   readonly riskyLinks: readonly string[];
   readonly leftOut: readonly string[];
 }

@@ -50,22 +50,28 @@ function stillWanted(given: Pinning): Ip[] {
   return identity.record.pins?.filter((ip) => staying.includes(ip) && (isUp(ip, given) || awaitsLease)) ?? [];
 }
 
+/** The addresses that stay pinned unless they have gone. */
+function pinnedSoFar(given: Pinning): readonly Ip[] {
+  const { identity, ownership, staying } = given;
+  const { member, pins } = identity.record;
+  if (pins === undefined) return staying;
+  // The config has our pin. A machine that is no member may still have another on record, from before its reset.
+  if (ownership.lists.nodeSubnets?.position !== undefined) return member ? pins : (ownership.ledger?.pins ?? pins);
+  // The config lacks it, so it goes to the node IP that the member has now.
+  const inUse = staying.filter((ip) => isUp(ip, given));
+  return pins.map((pin) => inUse.find((ip) => familyOf(ip) === familyOf(pin)) ?? pin);
+}
+
 function chosen(given: Pinning): PlannedPins {
-  const { identity, machine, network, planned, ownership, staying } = given;
+  const { identity, machine, network, planned, staying } = given;
   const { record, parent } = identity;
-  // A member's pin goes to the node IP that it has, unless one is in force already.
-  const isInForce = ownership.lists.nodeSubnets?.position !== undefined;
-  const inUse = isInForce ? [] : staying.filter((ip) => isUp(ip, given));
-  const atNodeIp = (pin: Ip) => inUse.find((ip) => familyOf(ip) === familyOf(pin)) ?? pin;
-  // The first config of a machine that is no member may have another pin than the one from before its reset.
-  const pinned = (isInForce && !record.member && record.pins && ownership.ledger?.pins) || record.pins?.map(atNodeIp);
   const macs = network.links.flatMap((link) => (link.kind === "ethernet" ? link.mac : []));
   const { pins, reasons } = choosePins({
     families: clusterFamilies(given.user),
     planned,
     intent: given.intent,
     live: given.live,
-    pinned: pinned ?? staying,
+    pinned: pinnedSoFar(given),
     joined: staying,
     earlier: staticAddresses([...(parent?.wanted.links ?? []), ...record.wanted.links]),
     mayHaveJoined: record.standing !== "new",

@@ -36,7 +36,7 @@ export interface Sighting {
   readonly absentClients: readonly string[];
   /** Talos's default leases on NICs that should have none. They last only while our entries are missing. */
   readonly strayLeases: readonly Ip[];
-  /** The node has long been without a node IP, while we leave out an address or a lease so as not to move it. */
+  /** The node IP is gone and no lease is awaited, so the address or lease that we left out for its sake may go in. */
   readonly isCutOff: boolean;
   /** The agent has had no say in how the node was set up. */
   readonly isUnmanaged: boolean;
